@@ -1,0 +1,1 @@
+"""Measurements of speed, memory, power and accuracy beside other packages."""

@@ -1,0 +1,1 @@
+"""What the four methods share: errors, guarantees, columns, summaries and execution."""

@@ -1,0 +1,1 @@
+"""The conformal package."""
