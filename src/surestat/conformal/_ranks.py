@@ -1,0 +1,22 @@
+"""Which order statistic a confidence level asks for, in arithmetic that cannot be off by one."""
+
+import math
+from fractions import Fraction
+
+# The float 0.55 lies just above 55/100. A few units in its last place are rounding, not intent.
+_ROUNDING = 1 - Fraction(1, 2**50)
+
+
+def conformal_rank(level: float, scored: int) -> int:
+    """Return k = ceil(level (scored + 1)).
+
+    A candidate is in the set if its score is at most the k-th smallest of the `scored` training
+    scores, that is, if at least ``scored + 1 - k`` of them are as large as its own.
+    """
+    return math.ceil(Fraction(level) * _ROUNDING * (scored + 1))
+
+
+def rows_needed(level: float) -> int:
+    """Return the fewest scored rows for which the set is not the whole line."""
+    meant = Fraction(level) * _ROUNDING
+    return math.ceil(meant / (1 - meant))
