@@ -1,0 +1,37 @@
+"""The picture of a spectral test."""
+
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from surestat._core.plotting import COLOURS, new_figure
+from surestat._core.summary import format_number
+from surestat.twosample._spectral._result import SpectralResult
+
+_MOST_TICKS = 5
+
+
+def plot_result(result: SpectralResult) -> Figure:
+    """Draw the null distribution and, if there are several candidates, their p-values."""
+    adaptive = result.candidate_pvalues.size > 1
+    figure, axes = new_figure(1 + adaptive)
+    axes[0].hist(result.null_distribution, bins=40, label="permuted")
+    axes[0].axvline(result.statistic, color=COLOURS[1], label="observed")
+    axes[0].set(title=f"p = {format_number(result.pvalue)}", xlabel="statistic", ylabel="count")
+    axes[0].legend()
+    if adaptive:
+        _draw_candidates(result, figure, axes[1])
+    return figure
+
+
+def _draw_candidates(result: SpectralResult, figure: Figure, axes: Axes) -> None:
+    scale = LogNorm(1 / (1 + len(result.null_distribution)), 1)
+    image = axes.imshow(
+        result.candidate_pvalues, norm=scale, cmap="Blues_r", origin="lower", aspect="auto"
+    )
+    figure.colorbar(image, label="unadjusted p-value")
+    for axis, grid in ((axes.xaxis, result.regularizations), (axes.yaxis, result.bandwidths)):
+        ticks = range(0, len(grid), -(-len(grid) // _MOST_TICKS))
+        axis.set_ticks(ticks, [format_number(grid[i], 2) for i in ticks])
+    axes.set(title="Candidates", xlabel="regularization", ylabel="bandwidth")
+    axes.grid(visible=False)
