@@ -1,0 +1,154 @@
+"""Hypotheses about the parameters, and the results of testing them."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from surestat._core.checks import listing
+from surestat._core.errors import InputError, NoEstimateError
+from surestat._core.guarantee import Guarantee
+from surestat._core.result import Result
+from surestat._core.summary import Summary, Table, format_number
+from surestat._core.types import Floats
+from surestat.lifetest._model import Model
+from surestat.lifetest._restricted import Constraint, Restricted, jacobian, restrict
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Hypothesis = Mapping[str, float] | Callable[[dict[str, float]], Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HypothesisTest(Result):
+    """A statistic that is chi-square with `df` degrees of freedom under the hypothesis.
+
+    The Rao test also holds the restricted estimator, in `params` and `stderr`.
+    """
+
+    method: str
+    hypothesis: str
+    statistic: float
+    df: int
+    guarantee: Guarantee
+    params: dict[str, float] | None = None
+    stderr: dict[str, float] | None = None
+
+    _derived = ("pvalue",)
+
+    @property
+    def pvalue(self) -> float:
+        """The chance of so large a statistic under the hypothesis."""
+        from scipy.special import chdtrc
+
+        return float(chdtrc(self.df, self.statistic))
+
+    def summary(self) -> Summary:
+        """Return the p-value, and the restricted estimates if there are any."""
+        answer = (
+            f"The {self.method} test of {self.hypothesis} gives p = {self.pvalue:.3g} "
+            f"(chi-square {format_number(self.statistic)}, {self.df} df)."
+        )
+        params, stderr = self.params or {}, self.stderr or {}
+        rows = [(name, params[name], stderr[name]) for name in params]
+        table = Table("Under the hypothesis", ("parameter", "estimate", "std. error"), rows)
+        return Summary(f"{self.method} test", answer, self.guarantee, [table])
+
+    def plot(self) -> "Figure":
+        """Draw the statistic on the tail of its null distribution."""
+        from surestat.lifetest._plot import plot_test
+
+        return plot_test(self)
+
+
+def to_constraint(model: Model, hypothesis: Hypothesis, natural: Floats) -> Constraint:
+    """Check a hypothesis at the parameters `natural`, and return it as a function of such."""
+    if isinstance(hypothesis, Mapping) and hypothesis:
+        constraint = _fixed_values(model, hypothesis)
+    elif callable(hypothesis):
+        constraint = _function_of_names(model, hypothesis)
+    else:
+        raise InputError(
+            f"The hypothesis is {hypothesis!r}; give values such as {{'shape:intercept': 0}}, or "
+            "a function of the parameters that is zero under the hypothesis."
+        )
+    with np.errstate(all="ignore"):
+        normals = jacobian(constraint, natural)
+        normals = normals / np.linalg.norm(normals, axis=0)
+    if not np.isfinite(normals).all() or np.linalg.matrix_rank(normals, 1e-7) < normals.shape[1]:
+        raise InputError(
+            "The hypothesis repeats a condition, or one of them is constant or not finite at the "
+            "estimate; give each condition once, as a smooth function of the parameters."
+        )
+    return constraint
+
+
+def in_words(hypothesis: Hypothesis) -> str:
+    """Write a hypothesis for a sentence."""
+    if isinstance(hypothesis, Mapping):
+        return " and ".join(f"{name} = {float(value):g}" for name, value in hypothesis.items())
+    return "the given function = 0"
+
+
+def wald_statistic(
+    constraint: Constraint, natural: Floats, covariance: Floats
+) -> tuple[float, int]:
+    """Return m' (M' covariance M)^-1 m and the number of conditions."""
+    gap, normals = constraint(natural)[:, 0], jacobian(constraint, natural)
+    return float(gap @ np.linalg.solve(normals.T @ covariance @ normals, gap)), len(gap)
+
+
+def fit_under(model: Model, gamma: float, constraint: Constraint, natural: Floats) -> Restricted:
+    """Return the restricted estimator, in natural coordinates."""
+    fit = restrict(model.objective(gamma).using(model.natural), constraint, natural)
+    if fit is None or not math.isfinite(fit.rao()):
+        raise NoEstimateError(
+            "Under the hypothesis the best fit is not finite: it is a step, or its failures do not "
+            "rise with time. The Rao test needs that fit; use the Wald test."
+        )
+    return fit
+
+
+def restricted_stderr(model: Model, fit: Restricted) -> Floats:
+    """Return the standard errors from P C P', where P is J^-1 within the tangent plane."""
+    _, expected, variance = (a[..., 0] for a in fit.objective.information(fit.theta))
+    tangents = np.linalg.qr(fit.normals, mode="complete").Q[:, fit.normals.shape[1] :]
+    reported = model.reporting @ tangents
+    reported[np.abs(reported) < 1e-9 * np.abs(model.reporting).max(axis=1, keepdims=True)] = 0.0
+    projection = reported @ np.linalg.solve(tangents.T @ expected @ tangents, tangents.T)
+    return np.sqrt(np.diag(projection @ variance @ projection.T))
+
+
+def _fixed_values(model: Model, values: Mapping[str, float]) -> Constraint:
+    for name, value in values.items():
+        if name not in model.names:
+            raise _unknown(model, name)
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"The hypothesis sets {name!r} to {value!r}; give a finite number.")
+    rows = model.reporting[[model.names.index(name) for name in values]]
+    origin = model.by_name(model.to_reported(np.zeros(len(model.names))))
+    wanted = np.array([[value - origin[name]] for name, value in values.items()], dtype=float)
+    return lambda natural: rows @ natural - wanted
+
+
+def _function_of_names(model: Model, function: Callable[[dict[str, float]], Any]) -> Constraint:
+    def constraint(natural: Floats) -> Floats:
+        # Numpy's floats give NaN where Python's raise, and a NaN only shortens a step.
+        points = (dict(zip(model.names, p, strict=True)) for p in model.to_reported(natural).T)
+        try:
+            return np.array([np.ravel(function(point)) for point in points], dtype=float).T
+        except KeyError as error:
+            raise _unknown(model, error.args[0]) from error
+
+    return constraint
+
+
+def _unknown(model: Model, name: Any) -> InputError:
+    advice = ""
+    if str(name).startswith("shape:") and model.shape != "varying":
+        advice = " A slope of the shape needs shape='varying', and a fixed shape is no parameter."
+    return InputError(f"There is no parameter {name!r}, only {listing(model.names, 12)}.{advice}")

@@ -1,0 +1,153 @@
+"""The three pictures of a fit: probability plot, life against stress, and reliability at use."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.optimize import isotonic_regression
+from scipy.special import betaincinv
+
+from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.types import Floats
+from surestat.lifetest._estimate import Estimate
+from surestat.lifetest._plot import plain_log_ticks
+from surestat.lifetest._stress import describe
+
+if TYPE_CHECKING:
+    from surestat.lifetest._fit import Fit
+
+_USE = COLOURS[-1]
+_PERCENT_TICKS = np.array([1e-4, 1e-3, 0.01, 0.1, 1, 10, 30, 50, 70, 90, 99, 99.99])
+_MOST_POINTS = 100
+# Above this many cells, a band of inverted tests would take minutes to draw.
+_MOST_CELLS_TO_INVERT = 5_000
+
+
+@np.errstate(all="ignore")
+def plot_fit(fit: "Fit", life: Estimate) -> Figure:
+    """Draw the pictures at the condition, and with the bounds, of `life`."""
+    use = fit._condition(life.at)
+    figure, panels = new_figure(3 if len(use) else 2)
+    _probability(panels[0], fit, use)
+    if len(use):
+        _life_against_stress(panels[1], fit, use)
+    _reliability(panels[-1], fit, use, life)
+    return figure
+
+
+def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
+    """Each cell's share of failures estimates F itself, so no ranks are involved."""
+    model, cells = fit._model, fit._model.cells
+    conditions, group = np.unique(cells.settings[:-1], axis=1, return_inverse=True)
+    times, title = (
+        cells.time,
+        f"{model.family.title[0].upper()}{model.family.title[1:]} probability plot",
+    )
+    if conditions.shape[1] >= len(COLOURS):
+        # Too many stresses to tell apart: move each cell to the time at use with the same z.
+        times = _life(fit, use, model.working.at(fit._working)[0][:, 0])
+        conditions, group, title = use[:, None], np.zeros(len(cells), int), f"{title}, at use"
+    smallest = 0.5 / cells.tested.sum()
+    expected = np.clip(fit.cells.probability, smallest, 1 - smallest)
+    observed = (cells.counts[0] / cells.tested)[cells.counts.all(axis=0)]
+    shares = np.concatenate([expected, observed, [0.1]])
+    low, high = model.family.quantile(np.array([shares.min(), shares.max()]))
+    span = np.array([low, high]) + np.array([-0.25, 0.25]) * max(high - low, 1.0)
+
+    for i, condition in enumerate(conditions.T):
+        members = np.flatnonzero(group == i)
+        name = describe(cells.condition(members[0])) if times is cells.time else ""
+        panel.plot(_life(fit, condition, span), span, color=COLOURS[i], label=label(name) or None)
+        members = members[times[members].argsort()]
+        _shares(panel, fit, times[members], cells.counts[:, members], span, COLOURS[i])
+    ends = [times.min(), times.max()]
+    if len(use) and not (conditions.T == use).all(axis=1).any():
+        panel.plot(_life(fit, use, span), span, "--", color=_USE, label="use")
+        ends.append(_life(fit, use, model.family.quantile(0.3)))
+
+    ticks = model.family.quantile(_PERCENT_TICKS / 100)
+    apart = np.diff(ticks, prepend=-np.inf) > np.ptp(span) / 16
+    panel.set_yticks(ticks[apart], [f"{percent:g}" for percent in _PERCENT_TICKS[apart]])
+    panel.set(xscale="log", xlim=(min(ends) / 1.5, max(ends) * 1.5), ylim=span, title=title)
+    panel.set(xlabel=label(cells.time_name), ylabel="percent failed")
+    plain_log_ticks(panel.xaxis)
+    if panel.get_legend_handles_labels()[0]:
+        panel.legend(fontsize="small", loc="lower right", edgecolor="none")
+
+
+def _shares(
+    panel: Axes, fit: "Fit", times: Floats, counts: Floats, span: Floats, colour: str
+) -> None:
+    """Draw shares with exact 95% bars, or the isotonic regression if the cells are thin."""
+    quantile, (failed, survived) = fit._model.family.quantile, counts
+    tested = failed + survived
+    if np.median(tested) < 5 or len(times) > _MOST_POINTS:
+        isotonic = isotonic_regression(failed / tested, weights=tested)
+        corners = np.append(isotonic.blocks[:-1], len(times) - 1)
+        z = np.clip(quantile(isotonic.x[corners].clip(0, 1)), *span)
+        panel.step(times[corners], z, where="post", color=colour, linewidth=1, alpha=0.7)
+        return
+    low = np.where(failed, betaincinv(failed, survived + 1, 0.025), 0.0)
+    high = np.where(survived, betaincinv(failed + 1, survived, 0.975), 1.0)
+    z, low, high = (np.clip(quantile(share), *span) for share in (failed / tested, low, high))
+    panel.vlines(times, low, high, color=colour, linewidth=1, alpha=0.45)
+    # A share of 0 or 1 lies off this scale: an arrow at the edge points to it.
+    for marker, chosen in (("o", counts.all(axis=0)), ("v", failed == 0), ("^", survived == 0)):
+        panel.plot(times[chosen], z[chosen], marker, color=colour, markersize=5, clip_on=False)
+
+
+def _life_against_stress(panel: Axes, fit: "Fit", use: Floats) -> None:
+    """Vary the first numeric stress, and hold the others at use."""
+    cells = fit._model.cells
+    row = min(range(len(use)), key=lambda i: cells.stresses[i].law == "category")
+    stress, tested = cells.stresses[row], np.unique(cells.settings[row])
+    ends = np.append(tested, use[row])
+    values = tested if stress.levels else np.linspace(ends.min(), ends.max(), 50)
+    conditions = np.repeat(use[None], len(values), axis=0)
+    conditions[:, row] = values
+    for p, style in ((0.9, ":"), (0.5, "-"), (0.1, "--")):
+        lives = [_life(fit, condition, fit._model.family.quantile(p)) for condition in conditions]
+        marker = "o" if stress.levels else ""
+        panel.plot(values, lives, marker + style, color=COLOURS[0], label=f"B{100 * p:g}")
+    if len(cells) <= _MOST_POINTS:
+        panel.plot(
+            cells.settings[row], cells.time, "x", color=GREY, markersize=4, label="inspected"
+        )
+    panel.axvline(use[row], color=_USE, linestyle="--", linewidth=1)
+    if stress.levels:
+        every = slice(None, None, len(tested) // 8 + 1)
+        panel.set_xticks(tested[every], [label(level, 10) for level in stress.levels[every]])
+    title = "Life against stress" + (", others at use" if len(use) > 1 else "")
+    panel.set(yscale="log", xlabel=label(stress.name), ylabel=label(cells.time_name), title=title)
+    plain_log_ticks(panel.yaxis)
+    panel.legend(fontsize="small", edgecolor="none")
+
+
+def _reliability(panel: Axes, fit: "Fit", use: Floats, life: Estimate) -> None:
+    family, cells = fit._model.family, fit._model.cells
+    first, last = _life(fit, use, family.quantile(np.array([0.01, 0.95])))
+    times = np.geomspace(max(min(first, life.value / 2), 1e-100), min(last, 1e100), 30)
+    inverts = life.method in ("rao", "profile") and len(cells) <= _MOST_CELLS_TO_INVERT
+    options: Any = {"side": "two-sided", "method": life.method if inverts else "wald"}
+    curve = [
+        fit.reliability(t, life.at, confidence_level=life.confidence_level, **options)
+        for t in times
+    ]
+    band = f"{100 * life.confidence_level:g}% two-sided, {options['method'].capitalize()}"
+    panel.fill_between(
+        times, [e.low for e in curve], [e.high for e in curve], alpha=0.2, label=band
+    )
+    panel.plot(times, [e.value for e in curve], color=COLOURS[0], label="estimate")
+    title = label(f"Reliability{describe(life.at, ' at ')}")
+    panel.set(xscale="log", xlabel=label(cells.time_name), ylim=(0, 1.02), title=title)
+    panel.set(ylabel="share surviving")
+    plain_log_ticks(panel.xaxis)
+    panel.legend(fontsize="small", loc="lower left", edgecolor="none")
+
+
+def _life(fit: "Fit", condition: Floats, z: Any) -> Any:
+    """Return the times at which the fitted curve at `condition` reaches z."""
+    x = fit._model.covariates_at(condition)
+    log_scale, shape = fit._model.log_scale(fit._natural, x), fit._model.shape_at(fit._natural, x)
+    return np.exp(np.clip(log_scale[0] + z / shape[0], -200, 200))
