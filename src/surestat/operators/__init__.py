@@ -1,1 +1,37 @@
-"""The operators package."""
+"""Learn the kernel of an operator from records of its input and output.
+
+The model is f = R_phi[u] + noise, where R is linear in the kernel phi. An `Operator` reduces the
+records to sums that add up, an estimator turns the sums into a kernel, and the `KernelFit` gives
+its bands, its predictions and what the data can identify.
+"""
+
+from surestat.operators import theory
+from surestat.operators._identifiability import Identifiability
+from surestat.operators._images import RadialConvolution
+from surestat.operators._learn import learn_kernel, normal_equations, normal_spectrum
+from surestat.operators._noise import Noise
+from surestat.operators._operator import Operator
+from surestat.operators._result import KernelFit
+from surestat.operators._spectrum import Spectrum
+from surestat.operators._stencils import Aggregation, Convolution, Nonlocal
+from surestat.operators._sums import Equations
+from surestat.operators._tamed import TamedLeastSquares, tamed_least_squares
+
+__all__ = [
+    "Aggregation",
+    "Convolution",
+    "Equations",
+    "Identifiability",
+    "KernelFit",
+    "Noise",
+    "Nonlocal",
+    "Operator",
+    "RadialConvolution",
+    "Spectrum",
+    "TamedLeastSquares",
+    "learn_kernel",
+    "normal_equations",
+    "normal_spectrum",
+    "tamed_least_squares",
+    "theory",
+]

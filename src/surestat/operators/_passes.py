@@ -1,0 +1,93 @@
+"""Passes over the records: for the sums, and for the residuals."""
+
+import operator as op
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+from surestat._core.errors import InputError
+from surestat._core.progress import track
+from surestat._core.threads import count_workers, thread_map
+from surestat._core.types import Floats
+from surestat.operators._blocks import Block
+from surestat.operators._noise import GapTally, Noise, RunTally
+from surestat.operators._operator import Operator
+from surestat.operators._records import Records, Stack
+from surestat.operators._sums import Sums
+
+R = TypeVar("R")
+
+_LONG_RUN = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Total:
+    """What a pass adds up (None if no stencil fits), the records, and the length of the longest."""
+
+    value: Any
+    records: int
+    longest: int
+
+    def __add__(self, other: "Total") -> "Total":
+        values = [total.value for total in (self, other) if total.value is not None]
+        value = reduce(op.add, values) if values else None
+        return Total(value, self.records + other.records, max(self.longest, other.longest))
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    """An operator on some records, with the threads that may work on them."""
+
+    operator: Operator
+    records: Records
+    workers: int | None = None
+
+    def __post_init__(self) -> None:
+        self.operator._check_size(len(self.records.inputs))
+
+    def sums(self, noise: Noise) -> tuple[Sums, int]:
+        """Return the sums of the rows, whitened for `noise`, and the number of records."""
+        total = self._add_up(partial(Block.sums, noise=noise))
+        if total.value is None or total.longest <= self.operator._shortest():
+            raise InputError(
+                f"No record is longer than the stencil of {self.operator._shortest():,} points: "
+                f"the longest of {total.records:,} has {total.longest:,}. Use fewer lags, or "
+                "another boundary if you know the input beyond the ends."
+            )
+        return total.value.times(self.operator._cell), total.records
+
+    def residuals(self, kernel: Floats, intercept: float, sums: Sums) -> RunTally | GapTally:
+        """Return the tally of the residuals that suits the runs of rows in `sums`."""
+        tally = RunTally if sums.rows >= _LONG_RUN * sums.runs else GapTally
+        taps = kernel * self.operator._cell
+        return self._add_up(partial(_tally, tally, taps, intercept)).value
+
+    def _add_up(self, function: Callable[[Block], Any]) -> Total:
+        return self.records.pieces.sum(partial(_total, self.operator, function, self.workers))
+
+
+def map_blocks(
+    operator: Operator, function: Callable[[Block], R], workers: int | None, stacks: list[Stack]
+) -> Iterator[R]:
+    """Yield `function` of each block of the records, in order."""
+    makers = operator._blocks(stacks)
+    # A user's own features may not be safe to call from several threads.
+    own = workers is None and not type(operator).features.__module__.startswith("surestat.")
+    results = thread_map(
+        lambda make: function(make()), makers, 1 if own else count_workers(workers)
+    )
+    return track(results, "Records", len(makers))
+
+
+def _total(
+    operator: Operator, function: Callable[[Block], Any], workers: int | None, stacks: list[Stack]
+) -> Total:
+    records = sum(len(stack.output) for stack in stacks)
+    longest = max((min(stack.output.shape[1:]) for stack in stacks), default=0)
+    totals = (Total(value, 0, 0) for value in map_blocks(operator, function, workers, stacks))
+    return reduce(op.add, totals, Total(None, records, longest))
+
+
+def _tally(tally: Any, taps: Floats, intercept: float, block: Block) -> RunTally | GapTally:
+    return tally.of(block.target[block.observed] - block.predict(taps) - intercept, block.gaps)

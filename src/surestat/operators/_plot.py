@@ -1,0 +1,69 @@
+"""Pictures of a kernel and of what the data can identify."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.types import Floats
+
+if TYPE_CHECKING:
+    from surestat.operators._identifiability import Identifiability
+    from surestat.operators._result import KernelFit
+
+_MOST_INPUTS = 9
+
+
+def plot_fit(fit: "KernelFit") -> Figure:
+    """Draw a panel for each input's kernel, then the three of identifiability."""
+    count = min(len(fit.inputs), _MOST_INPUTS)
+    figure, axes = new_figure(count + 3, per_row=2 if count == 1 else 3)
+    curves = np.atleast_2d(fit.kernel, *fit.band(), *fit.resolved_band())
+    for panel, name, *own in zip(axes[:count], fit.inputs, *curves, strict=False):
+        kernel, low, high, resolved_low, resolved_high = own
+        shade = {"color": COLOURS[0], "linewidth": 0}
+        panel.axhline(0, color=GREY, linewidth=0.8)
+        panel.fill_between(fit.lags, low, high, alpha=0.2, label="95% credible", **shade)
+        panel.fill_between(
+            fit.lags, resolved_low, resolved_high, alpha=0.3, label="95% resolved", **shade
+        )
+        panel.plot(fit.lags, kernel, marker="." if len(kernel) <= 40 else None, linewidth=1.2)
+        panel.set(title=f"Response of {label(fit.output, 16)} to {label(name, 16)}")
+        panel.set(xlabel="lag", ylabel="kernel")
+    axes[0].legend(frameon=False)
+    _draw_identifiability(fit.identifiability, axes[count:])
+    return figure
+
+
+def plot_identifiability(report: "Identifiability") -> Figure:
+    """Draw the exploration measure, the spectrum and the resolution."""
+    figure, axes = new_figure(3)
+    _draw_identifiability(report, axes)
+    return figure
+
+
+def _draw_identifiability(report: "Identifiability", axes: list[Axes]) -> None:
+    explored, spectrum, resolved = axes
+    _by_lag(explored, report, report.exploration)
+    explored.set(title="Where the inputs explore", ylabel="exploration measure")
+    _by_lag(resolved, report, np.diag(report.resolution))
+    resolved.set(title="How sharply each lag is resolved", ylabel="diagonal of the resolution")
+
+    unknowns = len(report.exploration)
+    spectrum.semilogy(np.arange(1, report.rank + 1), report.eigenvalues[: report.rank])
+    spectrum.axvline(report.effective_dof, color=COLOURS[1], ls="--", label="degrees of freedom")
+    if report.null_dimension:
+        spectrum.axvspan(report.rank + 0.5, unknowns, color=GREY, alpha=0.2, label="unidentified")
+    spectrum.set(title="Spectrum of the normal operator", xlabel="mode", ylabel="eigenvalue")
+    spectrum.legend(frameon=False)
+
+
+def _by_lag(panel: Axes, report: "Identifiability", values: Floats) -> None:
+    curves = values.reshape(len(report._inputs), -1)
+    for name, curve in zip(report._inputs[:_MOST_INPUTS], curves, strict=False):
+        panel.plot(report._lags, curve, label=label(name, 16))
+    panel.set(xlabel="lag", ylim=(min(values.min(), 0), 1.15 * values.max() or 1))
+    if len(curves) > 1:
+        panel.legend(frameon=False)

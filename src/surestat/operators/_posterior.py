@@ -1,0 +1,87 @@
+"""The posterior under one Gaussian prior, phi ~ N(0, t sigma^2 F F'), with t integrated out.
+
+In the eigenbasis of F'AF the posterior is diagonal for every t, so one decomposition scores a
+whole grid of them. sigma^2 is integrated out too, under the prior 1 / sigma^2.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from surestat._core.types import Floats
+from surestat.operators._estimate import Estimate
+from surestat.operators._sums import Equations
+
+# The ratios of signal to noise in the strongest direction; rounding hides all that is larger.
+_STRENGTHS = np.geomspace(1e-2, 1e15, 69)
+
+
+class Factor(NamedTuple):
+    """Columns of F, and the normal matrix A times them."""
+
+    columns: Floats
+    mapped: Floats
+
+
+class Posterior:
+    """The evidence for a prior, and the kernel under it. `score` is -2 log evidence + `penalty`."""
+
+    def __init__(self, equations: Equations, parts: Sequence[Factor], penalty: float) -> None:
+        self.equations, self.parts = equations, parts
+        columns, mapped = self._stacked()
+        information, self.basis = np.linalg.eigh(columns.T @ mapped)
+        information = information.clip(0)
+        self.moment = equations.moment @ columns @ self.basis
+        # Directions that are lost in rounding carry no signal.
+        self.moment[information <= 1e-16 * information[-1]] = 0.0
+        scales = _STRENGTHS[:, None] / max(information[-1], 1e-100)
+        spread = 1 + scales * information
+        gains = scales / spread
+        left = equations.left_after(gains @ self.moment**2)
+        scores = np.log(spread).sum(axis=1) + equations.rows * np.log(left / equations.energy)
+        weights = np.exp((scores.min() - scores) / 2)
+        self.score = scores.min() - 2 * np.log(weights.sum()) + penalty
+        likely = weights > 1e-4
+        self.weights = weights[likely] / weights[likely].sum()
+        self.gains, self.gain = gains[likely], self.weights @ gains[likely]
+        self.variances = left[likely] / max(equations.rows - 2, 1)
+        self.noise_variance = float(self.weights @ self.variances)
+        self.dof = float(self.gain @ information)
+
+    @cached_property
+    def coefficients(self) -> Floats:
+        """The posterior mean, as weights of the columns of F."""
+        return self.basis @ (self.gain * self.moment)
+
+    def unexplained(self) -> tuple[Floats, Floats]:
+        """Return b - A mean, and a root of A H A: the part of A that this prior accounts for."""
+        mapped = self._stacked().mapped
+        gradient = self.equations.moment - mapped @ self.coefficients
+        return gradient, mapped @ (self.basis * np.sqrt(self.gain))
+
+    def estimate(self) -> Estimate:
+        """Return the mean and the spread, within each t and between them."""
+        modes = self._stacked().columns @ self.basis
+        means = (self.gains * self.moment) @ modes.T
+        mean = self.weights @ means
+        within = modes**2 @ ((self.weights * self.variances) @ self.gains)
+        stderr = np.sqrt(within + self.weights @ (means - mean) ** 2)
+        return Estimate(mean, stderr, modes * np.sqrt(self.gain), self.noise_variance)
+
+    def _stacked(self) -> Factor:
+        if len(self.parts) == 1:
+            return self.parts[0]
+        return Factor(*(np.hstack(arrays) for arrays in zip(*self.parts, strict=True)))
+
+
+def mixture(estimates: Sequence[Estimate], weights: Floats) -> Estimate:
+    """Average estimates. The variance is that within each, plus that between them."""
+    kernels = np.array([estimate.kernel for estimate in estimates])
+    kernel = weights @ kernels
+    within = np.array([estimate.stderr for estimate in estimates]) ** 2
+    stderr = np.sqrt(weights @ (within + (kernels - kernel) ** 2))
+    root = np.hstack([np.sqrt(w) * e.root for w, e in zip(weights, estimates, strict=True)])
+    variance = weights @ np.array([estimate.noise_variance for estimate in estimates])
+    return Estimate(kernel, stderr, root, float(variance))
