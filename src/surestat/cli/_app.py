@@ -1,15 +1,19 @@
-"""The list of commands, and how a run ends."""
+"""The list of commands, what is checked before one runs, and how a run ends."""
 
+import io
 import os
+import shlex
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
-from surestat import InputError, NoEstimateError, __version__
+from surestat import InputError, NoEstimateError, SurestatWarning, __version__
 from surestat._core.summary import printable
+from surestat.cli._options import Run, current_run
 
 _COMMANDS = ("demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce")
 
@@ -27,10 +31,11 @@ for position, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a letter shows its code, and the run goes on.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
-            status = app(arguments, exit_on_error=False, print_error=False)
+        status = run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more as it exits, and would complain about the same pipe.
@@ -38,11 +43,48 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except (CycloptsError, InputError, NoEstimateError, OSError) as error:
-        print(f"error: {printable(' '.join(str(error).splitlines()))}", file=sys.stderr)
-        return 2
-    return status or 0
+    except MemoryError:
+        return _fail("There is not enough memory for this request.")
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except (CycloptsError, InputError, NoEstimateError) as error:
+        return _fail(error)
+    return status
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, showing each warning once, and let errors through."""
+    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    _check_outputs(bound.arguments)
+    current_run.set(Run(shlex.join(["surestat", *arguments])))
+    with warnings.catch_warnings(action="always", category=SurestatWarning):
+        warnings.showwarning = _show_warning
+        return command(*bound.args, **bound.kwargs) or 0
+
+
+def _check_outputs(arguments: Mapping[str, Any]) -> None:
+    """Refuse a bad ``--out`` or ``--report`` now, and not once the work is done."""
+    out, report = arguments.get("out"), getattr(arguments.get("output"), "report", None)
+    if out is None and report is None:
+        return
+    from surestat.files import check_table_path, check_writable
+
+    inputs = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
+    for path in filter(None, [out, report]):
+        check_writable(path, inputs)
+    if out is not None:
+        check_table_path(out)
+    if report is not None and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"Cannot write {report}: a report is a web page, so name it FILE.html.")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {printable(message)}", file=sys.stderr)
+    shown = current_run.get(Run("")).warnings
+    if str(message) not in shown:
+        shown.append(str(message))
+        print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def _fail(cause: object) -> int:
+    print(f"error: {printable(' '.join(str(cause).splitlines()))}", file=sys.stderr)
+    return 2

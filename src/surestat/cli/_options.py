@@ -3,16 +3,35 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import asdict, dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
+from surestat._core.errors import InputError
+from surestat._core.partitions import Partitions
 from surestat._core.result import Result
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from surestat.files import Format
+
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a report tells of the run that made it."""
+
+    command: str
+    warnings: list[str] = field(default_factory=list)
+
+
+current_run: ContextVar[Run] = ContextVar("current_run")
 
 
 @Parameter(name="*", group="Reading")
@@ -22,30 +41,98 @@ class Reading:
 
     Parameters
     ----------
+    sheet
+        The sheet of a workbook, by name or number. For one file only, write book.xlsx:SHEET.
+    encoding
+        The encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
+    separator
+        The character between cells, or "tab" or "space". By default it is detected.
+    header_row
+        The row of the column names, or 0 if there is none. By default it is detected.
+    decimal
+        The decimal mark, for a file in which 1.500 could be read either way.
+    date_order
+        The order, for a file in which 01/02/2024 could be read either way.
+    text
+        Read this column as categories, whatever it looks like. May be repeated.
+    number
+        Read this column as numbers, though it looks like codes (007). May be repeated.
+    keep_empty_rows
+        Read an empty row between others as a row of missing values.
     scheduler
         Address of a running Dask scheduler, to work on a folder or glob of Parquet files.
     """
 
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_row: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
+    decimal: Literal["point", "comma"] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    text: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    number: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    keep_empty_rows: bool = False
     scheduler: str | None = None
 
     def table(
-        self, path: Path, *, columns: Collection[str] | None = None, exclude: Collection[str] = ()
+        self,
+        path: Path,
+        *,
+        columns: Collection[str] | None = None,
+        exclude: Collection[str] = (),
+        text: Collection[str] = (),
+        like: "pl.DataFrame | None" = None,
     ) -> "pl.DataFrame":
-        """Read a whole table. Only `columns`, less `exclude`, are checked and returned."""
+        """Read a whole table, as `surestat.files.read_table` does."""
         from surestat.files import read_table
 
-        return read_table(path, columns=columns, exclude=exclude)
+        return read_table(
+            path, columns=columns, exclude=exclude, text=text, like=like, format=self._format()
+        )
 
-    def rows(
-        self, path: Path, *, columns: Collection[str] | None = None, exclude: Collection[str] = ()
-    ) -> Any:
+    def rows(self, path: Path, **request: Any) -> Any:
         """Like `table`, but a folder or glob of Parquet files comes as `Partitions`."""
-        return self.table(path, columns=columns, exclude=exclude)
+        from surestat.files import Request, read_rows
+
+        return self._placed(read_rows(path, Request(**request), self._format()))
+
+    def pair(
+        self, a: Path, b: Path, *, exclude: Collection[str] = (), text: Collection[str] = ()
+    ) -> tuple[Any, Any]:
+        """Return the `rows` of two tables, with comparable columns."""
+        from surestat.files import read_pair
+
+        x, y = read_pair((a, b), exclude, text, self._format())
+        return self._placed(x), self._placed(y)
 
     @contextmanager
     def cluster(self) -> Iterator[None]:
         """Connect to the scheduler, if one is named, while the analysis runs."""
-        yield
+        if self.scheduler is None:
+            yield
+            return
+        _require_dask()
+        from dask.distributed import Client
+
+        try:
+            client = Client(self.scheduler, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot reach --scheduler {self.scheduler}: {error}") from error
+        with client:
+            yield
+
+    def _format(self) -> "Format":
+        from surestat.files import Format
+
+        return Format(
+            **{name: value for name, value in asdict(self).items() if name != "scheduler"}
+        )
+
+    def _placed(self, rows: Any) -> Any:
+        if self.scheduler is None or not isinstance(rows, Partitions):
+            return rows
+        _require_dask()
+        return rows.on_dask()
 
 
 @Parameter(name="*", group="Output")
@@ -74,4 +161,10 @@ class Output:
         if self.report is not None:
             from surestat.files import write_report
 
-            write_report(result, self.report)
+            run = current_run.get()
+            write_report(result, self.report, command=run.command, warnings=run.warnings)
+
+
+def _require_dask() -> None:
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask. Install surestat with its extra, surestat[dask].")

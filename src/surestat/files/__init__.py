@@ -1,31 +1,34 @@
-"""Tables in and out, and the HTML report."""
+"""Tables in and out, and the HTML report.
 
-from collections.abc import Collection
-from pathlib import Path
+A CSV file or a sheet is read in three steps: its cells as text, the table among them, then a type
+for each column in use. A file that can be read in two ways is refused; an option then decides.
+"""
 
-import polars as pl
+from surestat.files._arrays import is_array_file, read_arrays
+from surestat.files._format import Format
+from surestat.files._read import read_pair, read_rows, read_table
+from surestat.files._report import write_report
+from surestat.files._source import Request
+from surestat.files._write import (
+    check_table_path,
+    check_writable,
+    replacing,
+    table_writer,
+    write_table,
+)
 
-from surestat._core.checks import find_column
-from surestat._core.result import Result
-
-
-def read_table(
-    path: Path, *, columns: Collection[str] | None = None, exclude: Collection[str] = ()
-) -> pl.DataFrame:
-    """Read a clean CSV file."""
-    table = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
-    if columns is not None:
-        table = table.select(
-            dict.fromkeys(find_column(c, table.columns, str(path)) for c in columns).keys()
-        )
-    return table.drop(find_column(c, table.columns, str(path)) for c in exclude)
-
-
-def write_table(table: pl.DataFrame, path: Path | None) -> None:
-    """Write a table to a file, or as CSV to standard output."""
-    print(table.write_csv(), end="") if path is None else table.write_csv(path)
-
-
-def write_report(result: Result, path: Path) -> None:
-    """Write a result as an HTML page."""
-    path.write_text(result.summary().html())
+__all__ = [
+    "Format",
+    "Request",
+    "check_table_path",
+    "check_writable",
+    "is_array_file",
+    "read_arrays",
+    "read_pair",
+    "read_rows",
+    "read_table",
+    "replacing",
+    "table_writer",
+    "write_report",
+    "write_table",
+]

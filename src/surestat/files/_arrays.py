@@ -1,0 +1,96 @@
+"""Numpy's ``.npy`` and ``.npz`` files. Pickles, which run code as they load, are refused."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from surestat._core.checks import check_memory
+from surestat._core.errors import InputError
+from surestat.files._format import Format
+from surestat.files._source import Request, Source, check_unpacked_size
+from surestat.files._types import to_kind, wanted_kind
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+def is_array_file(path: Path) -> bool:
+    """Whether the name is that of a numpy file."""
+    return path.suffix.lower() in (".npy", ".npz")
+
+
+def read_arrays(path: Path) -> "dict[str, NDArray[Any]]":
+    """Return the arrays of an ``.npz`` file by name, or that of an ``.npy`` file by its stem."""
+    import numpy as np
+
+    check_memory(f"Reading {path}", path.stat().st_size, "Save it as a folder of Parquet files.")
+    try:
+        if not zipfile.is_zipfile(path):
+            # Mapping first finds a header that promises more than the file holds.
+            return {path.stem: np.array(np.lib.format.open_memmap(path, mode="r"))}
+        with np.load(path, allow_pickle=False) as archive:
+            packed = (p.file_size for p in archive.zip.infolist() if p.compress_type)
+            check_unpacked_size(str(path), sum(packed))
+            return {name: np.asarray(archive[name]) for name in archive.files}
+    except InputError:
+        raise
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} cannot be read as numpy arrays ({error}). Pickles and arrays of Python "
+            "objects are never loaded: save numbers or text with numpy.save or numpy.savez."
+        ) from error
+
+
+class Arrays(Source):
+    """Arrays side by side, each with one row per observation.
+
+    The columns of a lone array are named 0, 1, ...; among several, those of ``x`` are ``x_0``, ...
+    """
+
+    def __init__(self, path: Path, label: str, format: Format) -> None:
+        arrays = read_arrays(path)
+        self.label, self._format = label, format
+        self._columns = [
+            column
+            for name, array in arrays.items()
+            for column in _to_columns(name, array, alone=len(arrays) == 1)
+        ]
+        self.names = [name for name, _ in self._columns]
+
+    def table(self, request: Request) -> pl.DataFrame:
+        """Return the requested columns."""
+        arrays = dict(self._columns)
+        chosen = request.choose(self.names, self.label)
+        for name in chosen:
+            array, first = arrays[name], arrays[chosen[0]]
+            if array.ndim != 1 or array.shape != first.shape or array.dtype.kind in "cV":
+                raise InputError(
+                    f"{self.label}: {name!r} has shape {array.shape} and type {array.dtype}. "
+                    "A table takes real arrays of shape (rows,) or (rows, columns), all with the "
+                    "same number of rows."
+                )
+        columns = (pl.Series(name, _supported(arrays[name])) for name in chosen)
+        return pl.DataFrame(
+            [to_kind(c, wanted_kind(c.name, request, self._format), self.label, 1) for c in columns]
+        )
+
+
+def _to_columns(name: str, array: Any, *, alone: bool) -> Iterator[tuple[str, Any]]:
+    if array.dtype.names:
+        yield from ((field, array[field]) for field in array.dtype.names)
+    elif array.ndim == 2:
+        prefix = "" if alone else f"{name}_"
+        yield from ((f"{prefix}{j}", column) for j, column in enumerate(array.T))
+    else:
+        yield ("0" if alone else name), array
+
+
+def _supported(array: Any) -> Any:
+    """Return the array in a type that polars has."""
+    kind = array.dtype.kind
+    wider = {"M": "M8[us]", "m": "m8[us]", "S": "U", "f": "f4" if array.itemsize < 8 else "f8"}
+    return array.astype(wider.get(kind, array.dtype.newbyteorder("=")), copy=False)

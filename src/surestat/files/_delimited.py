@@ -1,0 +1,232 @@
+"""CSV and its relatives, plain or gzipped.
+
+The first rows show the layout. Polars then parses the rest, but it pads a short row without a
+word, so a table whose rows it cannot vouch for is read row by row.
+"""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import chardet
+import polars as pl
+
+from surestat._core.checks import check_memory
+from surestat._core.errors import InputError, warn
+from surestat.files._format import Format
+from surestat.files._grid import ROW, Grid, find_marks, to_body
+from surestat.files._header import Header, Row, find_header, head_length
+from surestat.files._numbers import plain_mark
+from surestat.files._source import MAX_UNPACKED_BYTES, check_unpacked_size
+
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+_SEPARATORS = ",;\t|"
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+# The unit separator, which no table holds: a file split at it has one column.
+_NO_SEPARATOR = "\x1f"
+
+
+def open_delimited(path: Path, label: str, format: Format) -> Grid:
+    """Find the encoding, separator and header of a text file."""
+    data = _to_utf8(_read_bytes(path, label), label, format.encoding)
+    separator = _separator(data, format.separator)
+    rows = _split(data, separator, label)
+    head = list(islice(rows, 20 + (format.header_row or 0)))
+    head += islice(rows, head_length(max(map(len, head), default=0)))
+    head = [[cell.strip() for cell in row] for row in head]
+    header = find_header(head, label, format.header_row)
+    first_rows = head[header.start :]
+    if separator == _NO_SEPARATOR:
+        _refuse_spaced_numbers(first_rows, label)
+    marks = find_marks(first_rows, format, "." if separator == "," else None)
+    return _Delimited(label, header.names, marks, format, data, separator, header, first_rows)
+
+
+@dataclass
+class _Delimited(Grid):
+    data: bytes
+    separator: str
+    layout: Header
+    first_rows: list[list[str]]
+
+    def body(self, as_text: set[int]) -> pl.DataFrame:
+        body = self._compiled(as_text)
+        return self._row_by_row() if body is None else body
+
+    def _compiled(self, as_text: set[int]) -> pl.DataFrame | None:
+        """Return the rows from polars, or None unless each surely has all its cells."""
+        width = len(self.header)
+        if self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**16]:
+            return None
+        types = [pl.String if j in as_text else self._parsed_type(j) for j in range(width)]
+        body = self._parse(types)
+        if body is None and pl.Float64 in types:
+            body = self._parse([pl.String] * width)
+        if body is None or (body[:, -1].has_nulls() and not self._has_every_separator(body)):
+            return None
+        return body.with_columns(pl.int_range(pl.len()).alias(ROW) + self.layout.start + 1)
+
+    def _parsed_type(self, j: int) -> type[pl.DataType]:
+        cells = [row[j] for row in self.first_rows[:30] if j < len(row) and row[j]]
+        return pl.Float64 if plain_mark(cells, self.marks) == "." else pl.String
+
+    def _parse(self, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
+        try:
+            return pl.read_csv(
+                self.data,
+                has_header=False,
+                separator=self.separator,
+                skip_lines=self._lines_above(),
+                schema={str(j): dtype for j, dtype in enumerate(types)},
+            )
+        except pl.exceptions.PolarsError:
+            return None
+
+    def _lines_above(self) -> int:
+        reader = _reader(self.data, self.separator)
+        for _ in islice(reader, self.layout.start):
+            pass
+        return reader.line_num
+
+    def _has_every_separator(self, body: pl.DataFrame) -> bool:
+        above = b"".join(islice(io.BytesIO(self.data), self._lines_above()))
+        separator = self.separator.encode()
+        quoted = 0
+        if b'"' in self.data:
+            texts = (column for column in body if column.dtype == pl.String)
+            quoted = sum(
+                int(t.str.count_matches(self.separator, literal=True).sum()) for t in texts
+            )
+        found = self.data.count(separator) - above.count(separator) - quoted
+        return found == len(body) * (body.width - 1)
+
+    def _row_by_row(self) -> pl.DataFrame:
+        width = len(self.header)
+        named = max(j for j, name in enumerate(self.header) if name) + 1
+        # Either the header or all the rows may end in a separator that the other lacks.
+        usual = max(named, next((len(row) for row in self.first_rows if any(row)), 0))
+        rows, numbers = [], []
+        all_rows = enumerate(_split(self.data, self.separator, self.label), start=1)
+        for number, row in islice(all_rows, self.layout.start, None):
+            if len(row) != width:
+                if width > 1 and not "".join(row).strip():
+                    continue
+                if row and (len(row) != usual or "".join(row[width:]).strip()):
+                    raise InputError(self._ragged(row, number))
+            rows.append(row)
+            numbers.append(number)
+        return to_body(rows, numbers, width)
+
+    def _ragged(self, row: Row, number: int) -> str:
+        width = len(self.header)
+        if len(row) < width:
+            fault = f"it ends before column {self.header[len(row)]!r}. Complete or delete the row"
+        else:
+            fault = (
+                f"it goes on after column {self.header[-1]!r}. Put quotes around a cell that "
+                f"holds {self.separator!r}, or name the right --separator or --header-row"
+            )
+        return (
+            f"{self.label}, row {number} is ragged, with {len(row)} of {width} cells "
+            f"({self.separator.join(row)[:60]!r}): {fault}."
+        )
+
+
+def _read_bytes(path: Path, label: str) -> bytes:
+    check_memory(
+        f"Reading {label}", 3 * path.stat().st_size, "Save it as a folder of Parquet files."
+    )
+    data = path.read_bytes()
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            # Few tables shrink tenfold. Beyond that, the size is measured before memory is taken.
+            start = stream.read(min(10 * len(data), MAX_UNPACKED_BYTES))
+            size = stream.seek(MAX_UNPACKED_BYTES + 1)
+            check_unpacked_size(label, size)
+            return start if size == len(start) else gzip.decompress(data)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{label} is a damaged gzip file: {error}.") from error
+
+
+def _to_utf8(data: bytes, label: str, encoding: str | None) -> bytes:
+    found = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if found is None:
+        raise InputError(
+            f"{label} holds control codes, so it does not look like text. Save it as CSV, Parquet "
+            "or xlsx; if it is text, name its --encoding."
+        )
+    if encoding is None and not found.lower().startswith(("ascii", "utf-8")):
+        warn(f"{label} was read as {found}; --encoding names another encoding.")
+    if encoding is not None or found not in ("ascii", "utf-8"):
+        try:
+            data = data.decode(found).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise InputError(
+                f"{label} cannot be read as {found}: {error}. Try --encoding."
+            ) from error
+    # Polars knows no lines that end in a bare carriage return.
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def _separator(data: bytes, given: str | None) -> str:
+    if given is not None:
+        separator = _SEPARATOR_NAMES.get(given, given)
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise InputError(f"--separator is {given!r}; give one character, 'tab' or 'space'.")
+        return separator
+    sample = data[: 2**16].decode(errors="ignore")
+    candidates = [s for s in _SEPARATORS if _may_be_in_header(s, sample)]
+    if len(candidates) < 2:
+        return candidates[0] if candidates else _NO_SEPARATOR
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
+    return (dialect and dialect.delimiter) or _NO_SEPARATOR
+
+
+def _may_be_in_header(separator: str, sample: str) -> bool:
+    """Whether a separator first shows on the first line or among words, and not as in 1,5."""
+    lines = sample.split("\n")
+    holding = [i for i, line in enumerate(lines) if separator in line and re.search(r"\w", line)]
+    return bool(holding) and (holding[0] == 0 or bool(re.search(r"[^\W\deE]", lines[holding[0]])))
+
+
+def _refuse_spaced_numbers(rows: list[list[str]], label: str) -> None:
+    cells = [row[0] for row in rows if any(row)]
+    spaced = re.compile(r"[-+.\deE]+( +[-+.\deE]+)+").fullmatch
+    grouped = re.compile(r"-?\d{1,3}( \d{3})+(\.\d+)?").fullmatch
+    if cells and all(map(spaced, cells)) and not all(map(grouped, cells)):
+        raise InputError(
+            f"{label} has rows such as {cells[0][:60]!r}. If spaces separate its columns, pass "
+            "--separator space."
+        )
+
+
+def _reader(data: bytes, separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    stripped = (line.strip(" \n") + "\n" for line in lines) if separator == " " else lines
+    return csv.reader(stripped, delimiter=separator, skipinitialspace=True, strict=True)
+
+
+def _split(data: bytes, separator: str, label: str) -> Iterator[list[str]]:
+    count = 0
+    try:
+        for row in _reader(data, separator):
+            count += 1
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"{label}, row {count + 1}: a quoted cell does not end where it should ({error}). "
+            "Close the quote, and double any quote inside a cell."
+        ) from error

@@ -1,0 +1,138 @@
+"""The cells below a header, from a text file or a sheet, and their way to a typed table."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+import polars as pl
+
+from surestat._core.errors import InputError, warn
+from surestat.files._cells import Cells
+from surestat.files._format import Format
+from surestat.files._header import Row
+from surestat.files._numbers import Marks, seen_mark
+from surestat.files._source import Request, Source, is_among
+from surestat.files._totals import refuse_labelled_end, refuse_sums
+from surestat.files._types import Kind, to_typed, wanted_kind
+
+ROW = "row"
+_MARKS = {"point": ".", "comma": ",", None: None}
+
+
+def find_marks(first_rows: Sequence[Row], format: Format, usual: str | None) -> Marks:
+    """Return what the first rows of data and the user say of the decimal mark."""
+    return Marks(seen_mark(chain.from_iterable(first_rows)), _MARKS[format.decimal], usual)
+
+
+def to_body(
+    rows: Sequence[Sequence[str | None]], numbers: Sequence[int], width: int
+) -> pl.DataFrame:
+    """Return rows of text in the form of `Grid.body`."""
+    columns = [*zip_longest(*rows), *[[None] * len(rows)] * width][:width]
+    body = {str(j): pl.Series(column, dtype=pl.String) for j, column in enumerate(columns)}
+    return pl.DataFrame(body | {ROW: pl.Series(numbers, dtype=pl.UInt32)})
+
+
+@dataclass
+class Grid(Source):
+    """A table of text. `header` has "" for a column without a name."""
+
+    label: str
+    header: Sequence[str]
+    marks: Marks
+    format: Format
+
+    def __post_init__(self) -> None:
+        self.names = [name for name in self.header if name]
+
+    @abstractmethod
+    def body(self, as_text: set[int]) -> pl.DataFrame:
+        """Return the cells, in columns named by position, and their numbers in the column `ROW`.
+
+        Columns of bare decimals may be parsed already, except those at the positions `as_text`.
+        """
+
+    def table(self, request: Request) -> pl.DataFrame:
+        """Return the requested columns, checked and typed."""
+        position = {name: j for j, name in enumerate(self.header)}
+        chosen = request.choose(self.names, self.label)
+        verbatim = {name for name in chosen if is_among(name, [*request.text, *self.format.text])}
+        kinds = {name: wanted_kind(name, request, self.format) for name in chosen}
+        as_text = verbatim | {name for name in chosen if kinds[name] not in (None, "number")}
+        body = self._without_empty_rows(self.body({position[name] for name in as_text}))
+        cells = [
+            Cells(self.label, name or str(j + 1), column, body[ROW])
+            for j, (name, column) in enumerate(zip(self.header, body, strict=False))
+        ]
+        self._check_layout(cells, request)
+        typed = [
+            replace(own, text=own.without(frozenset({""})).text)
+            if own.name in verbatim
+            else replace(own, text=self._typed(own, kinds[own.name], request.model(own.name)))
+            for own in (cells[position[name]] for name in chosen)
+        ]
+        refuse_sums(cells, typed)
+        return pl.DataFrame({column.name: column.text for column in typed})
+
+    def _typed(self, cells: Cells, kind: Kind | None, like: pl.Series | None) -> pl.Series:
+        values = cells.text
+        if values.dtype == pl.String:
+            values = to_typed(cells, kind, like, self.marks, self.format.date_order)
+        if not values.dtype.is_float() or values.is_finite().all():
+            return values
+        cells.refuse(values.is_infinite(), "is infinite. Give a finite number, or leave a gap.")
+        return values.fill_nan(None)
+
+    def _without_empty_rows(self, body: pl.DataFrame) -> pl.DataFrame:
+        empty = _empty_rows(body)
+        if len(empty) == len(body):
+            raise InputError(f"{self.label} has a header but no rows of data.")
+        if empty.is_empty():
+            return body
+        filled = body.filter(~pl.col(ROW).is_in(empty.implode()))
+        first, last = filled[ROW][0], filled[ROW][-1]
+        if self.format.keep_empty_rows:
+            return body.filter(pl.col(ROW).is_between(first, last))
+        if len(inner := empty.filter(empty.is_between(first, last))):
+            more = f", and so were {len(inner) - 1:,} more" if len(inner) > 1 else ""
+            warn(
+                f"{self.label}: row {inner[0]} is empty and was left out{more}. If empty rows "
+                "stand for missing values, pass --keep-empty-rows."
+            )
+        return filled
+
+    def _check_layout(self, cells: list[Cells], request: Request) -> None:
+        refuse_labelled_end(cells)
+        _refuse_footnote(cells)
+        for j, (name, column) in enumerate(zip(self.header, cells, strict=True)):
+            if not name and request.columns is None and not _is_blank(column.text).all():
+                warn(f"{self.label}: column {j + 1} has no name in the header and was left out.")
+
+
+def _is_blank(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.String:
+        return column.is_null()
+    return (column.str.strip_chars() == "").fill_null(value=True)
+
+
+def _empty_rows(body: pl.DataFrame) -> pl.Series:
+    """Return the numbers of the empty rows, looking at no more columns than it takes."""
+    if body.width == 2 and body.dtypes[0] == pl.String:
+        # In a single column, a pair of quotes is how a gap is written.
+        return body[ROW].filter(_is_blank(body["0"]) & body["0"].ne_missing(""))
+    for name in sorted(body.columns[:-1], key=lambda name: body[name].dtype == pl.String):
+        if not (blank := _is_blank(body[name])).all():
+            body = body.filter(blank)
+        if body.is_empty():
+            break
+    return body[ROW]
+
+
+def _refuse_footnote(cells: list[Cells]) -> None:
+    """Refuse a lone remark below the table, set off by an empty row."""
+    rows = cells[0].rows
+    if len(cells) > 1 and len(rows) > 1 and rows[-1] > rows[-2] + 1:
+        filled = [column for column in cells if not _is_blank(column.text.tail(1)).all()]
+        if len(filled) == 1 and any(map(str.isalpha, str(filled[0].text[-1]))):
+            filled[0].refuse_at(len(rows) - 1, "is a footnote, not a row of data. Delete it.")

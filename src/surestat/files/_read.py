@@ -1,0 +1,124 @@
+"""The one reader: from a path to a typed frame, whatever the kind of file."""
+
+import difflib
+import glob
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from surestat._core.checks import find_column, name_key
+from surestat._core.errors import InputError
+from surestat._core.partitions import Partitions
+from surestat.files._arrays import Arrays, is_array_file
+from surestat.files._delimited import open_delimited
+from surestat.files._format import Format
+from surestat.files._parquet import SUFFIXES, Parquet
+from surestat.files._source import Request, Source, is_among
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DETECTED = Format()
+
+
+def read_table(
+    path: Path | str,
+    *,
+    columns: Collection[str] | None = None,
+    exclude: Collection[str] = (),
+    text: Collection[str] = (),
+    like: pl.DataFrame | None = None,
+    format: Format = _DETECTED,
+) -> pl.DataFrame:
+    """Read a CSV, TSV, xlsx, Parquet or numpy file, or a folder or glob of Parquet files.
+
+    Parameters
+    ----------
+    columns, exclude
+        Only `columns`, less `exclude`, are checked and returned. Letter case does not matter.
+    text
+        Columns to keep as they are written.
+    like
+        A table read earlier. Columns of the same name take its types and its spelling of levels.
+    format
+        What the file does not say itself.
+
+    Raises
+    ------
+    InputError
+        If the file is faulty or ambiguous. The message names the row, the column and the cause.
+    """
+    request = Request(columns, exclude, text, like)
+    return _open_for(request, Path(path), format).table(request)
+
+
+def read_rows(path: Path, request: Request, format: Format) -> pl.DataFrame | Partitions:
+    """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
+    return _open_for(request, path, format).rows(request)
+
+
+def read_pair(
+    paths: tuple[Path, Path], exclude: Collection[str], text: Collection[str], format: Format
+) -> tuple[pl.DataFrame | Partitions, pl.DataFrame | Partitions]:
+    """Read two tables with comparable columns. An excluded column may be in only one of them."""
+    format = replace(format, text=(*format.text, *text))
+    first, second = (_open(path, format) for path in paths)
+    by_key = {name_key(name): name for name in [*second.names, *first.names]}
+    for name in [*exclude, *format.text, *format.number]:
+        find_column(name, by_key.values(), f"{first.label} or {second.label}")
+
+    def request(source: Source) -> Request:
+        return Request(exclude=[name for name in exclude if is_among(name, source.names)])
+
+    x = first.rows(request(first))
+    like = x.pieces[0]() if isinstance(x, Partitions) else x
+    return x, second.rows(replace(request(second), like=like))
+
+
+def _open_for(request: Request, path: Path, format: Format) -> Source:
+    source = _open(path, format)
+    # A later table need not have every column that the options name.
+    for name in [*format.text, *format.number] if request.like is None else []:
+        find_column(name, set(source.names), source.label)
+    return source
+
+
+def _open(path: Path, format: Format) -> Source:
+    """Open a file, a folder, a glob, or one sheet of a workbook, written as ``book.xlsx:Sheet``."""
+    label = str(path)
+    book, _, sheet = label.rpartition(":")
+    if not path.exists() and Path(book).suffix.lower() in _WORKBOOKS:
+        path, label, format = Path(book), book, replace(format, sheet=sheet)
+    if path.is_dir() or (not path.exists() and re.search(r"[*?[]", label)):
+        return Parquet(_parquet_files(path), label, format, batched=True)
+    if not path.exists():
+        raise InputError(f"There is no file {label}.{_nearest_file(path)}")
+    if path.suffix.lower() in SUFFIXES:
+        return Parquet([path], label, format, batched=False)
+    if is_array_file(path):
+        return Arrays(path, label, format)
+    if path.suffix.lower() in _WORKBOOKS:
+        from surestat.files._workbook import open_workbook
+
+        return open_workbook(path, label, format)
+    return open_delimited(path, label, format)
+
+
+def _parquet_files(path: Path) -> list[Path]:
+    """Return the files of a folder or glob, with part-2 before part-10."""
+    pattern = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(path)
+    found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (it may be absolute)
+    files = [file for file in found if file.suffix.lower() in SUFFIXES and file.is_file()]
+    if not files:
+        raise InputError(
+            f"{path} holds no Parquet files. A folder or glob is read only for those; name any "
+            "other file by itself."
+        )
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _nearest_file(path: Path) -> str:
+    names = [other.name for other in path.parent.glob("*")]
+    nearest = difflib.get_close_matches(path.name, names, n=1, cutoff=0.8)
+    return f" Did you mean {path.with_name(nearest[0])}?" if nearest else ""

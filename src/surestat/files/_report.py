@@ -1,0 +1,50 @@
+"""One self-contained HTML page for a result: no scripts, and nothing to fetch."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surestat import __version__
+from surestat._core.result import Result
+from surestat._core.summary import printable
+from surestat.files._write import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def write_report(
+    result: Result, path: Path, *, command: str | None = None, warnings: Sequence[str] = ()
+) -> None:
+    """Write a result and its plot as an HTML page, with the run's `command` and `warnings`."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["printable"] = printable
+    page = environment.get_template("report.html").render(
+        summary=result.summary(),
+        picture=_to_data_url(result.plot()),
+        command=command,
+        warnings=warnings,
+        version=__version__,
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _to_data_url(figure: "Figure") -> str:
+    """Return a PNG, whose size, unlike an SVG's, does not grow with the points drawn."""
+    import matplotlib.pyplot as plt
+
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
+    plt.close(figure)
+    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()

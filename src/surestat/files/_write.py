@@ -1,0 +1,193 @@
+"""Writing tables. A file appears whole or not at all: a failed run leaves the old one as it was."""
+
+import math
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from surestat._core.checks import listing
+from surestat._core.errors import InputError
+
+Write: TypeAlias = Callable[[pl.DataFrame], None]
+
+_SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
+# What a spreadsheet would run as a formula. A signed number, or a lone sign, is harmless.
+_FORMULA = r"^[=@+\-\t\r]."
+_SIGNED_NUMBER = r"^[-+][0-9.,]+([eE][-+]?[0-9]+)?%?$"
+
+
+def write_table(table: pl.DataFrame, path: Path | None) -> None:
+    """Write a table as CSV, TSV, Parquet or xlsx, by the suffix. None is CSV on standard output."""
+    with table_writer(path) as write:
+        write(table)
+
+
+@contextmanager
+def table_writer(path: Path | None) -> Iterator[Write]:
+    """Give a function that appends batches of rows, and put the file in place at the end."""
+    if path is None:
+        yield _text_writer(sys.stdout.write, ",")
+        return
+    check_table_path(path)
+    with replacing(path) as draft, _WRITERS[path.suffix.lower()](draft) as write:
+        yield write
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to, which replaces `path` if the block ends well."""
+    check_writable(path)
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        yield path  # A pipe or device is written to, never replaced.
+        return
+    with tempfile.TemporaryDirectory(prefix=".surestat-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def check_table_path(path: Path) -> None:
+    """Refuse a name whose suffix is that of no kind of table."""
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot write {path}: tables are saved as {listing(_WRITERS)}.")
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that cannot be written, or that is, or would join, one of the `inputs`."""
+    target = path.resolve()
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    places = [target] if target.exists() else []
+    places += [target.parent] if target.is_file() or not places else []
+    if not all(os.access(place, os.W_OK) for place in places):
+        raise InputError(f"Cannot write {path}: permission denied.")
+    for source in inputs:
+        if _is_read_by(target, source):
+            raise InputError(
+                f"Cannot write {path}: it is read as input ({source}). Name another file."
+            )
+
+
+def _is_read_by(target: Path, source: Path) -> bool:
+    if source.is_dir():
+        return target.suffix.lower() in (".parquet", ".pq") and source.resolve() in target.parents
+    if source.exists():
+        return target.exists() and target.samefile(source)
+    # A glob, or a workbook followed by a sheet.
+    pattern = str(source.resolve())
+    return fnmatch(str(target), pattern) or pattern.startswith(f"{target}:")
+
+
+def _text_writer(put: Callable[[str], object], separator: str) -> Write:
+    started = False
+
+    def write(batch: pl.DataFrame) -> None:
+        nonlocal started
+        names = _defused(pl.Series(batch.columns, dtype=pl.String))
+        columns = (_defused(c) if c.dtype == pl.String else c for c in map(_savable, batch))
+        safe = pl.DataFrame(dict(zip(names, columns, strict=True)))
+        for start in range(0, max(len(safe), 1), 2**16):
+            put(safe.slice(start, 2**16).write_csv(include_header=not started, separator=separator))
+            started = True
+
+    return write
+
+
+def _defused(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return ("'" + text).zip_with(is_formula.fill_null(value=False), text)
+
+
+def _savable(column: pl.Series) -> pl.Series:
+    """Return a column in a type that a text file or a sheet can hold."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise InputError(f"Column {column.name!r} has type {column.dtype}; save it as Parquet.")
+    # Polars would take a name such as ^x$ for a pattern.
+    column = column.alias("")
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column
+
+
+@contextmanager
+def _delimited(path: Path, separator: str) -> Iterator[Write]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        yield _text_writer(file.write, separator)
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[Write]:
+    """Keep the batches on disk, and stream them into one file at the end."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        parts: list[Path] = []
+
+        def write(batch: pl.DataFrame) -> None:
+            parts.append(Path(folder, str(len(parts))))
+            batch.write_parquet(parts[-1])
+
+        yield write
+        if len(parts) == 1:
+            parts[0].replace(path)
+        else:
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+
+
+@contextmanager
+def _workbook(path: Path) -> Iterator[Write]:
+    import xlsxwriter
+
+    options = {
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+        "remove_timezone": True,
+    }
+    with xlsxwriter.Workbook(path, options) as workbook:
+        sheet = workbook.add_worksheet()
+        # Left to itself, xlsxwriter turns text into formulas and links, and stops at infinity.
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.add_write_handler(float, _write_float)
+        written = 0
+
+        def write(batch: pl.DataFrame) -> None:
+            nonlocal written
+            if written + len(batch) >= _SHEET_ROWS or batch.width > _SHEET_COLUMNS:
+                raise InputError(
+                    f"A sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns. Save "
+                    "this table as CSV or Parquet."
+                )
+            if written == 0:
+                sheet.write_row(0, 0, batch.columns)
+            for row in zip(*map(_savable, batch), strict=True):
+                written += 1
+                sheet.write_row(written, 0, row)
+
+        yield write
+
+
+def _write_float(sheet: Any, row: int, column: int, value: float, *_: Any) -> int | None:
+    if math.isfinite(value):
+        return None
+    return 0 if math.isnan(value) else sheet.write_string(row, column, str(value))
+
+
+_WRITERS: dict[str, Callable[[Path], AbstractContextManager[Write]]] = {
+    ".csv": partial(_delimited, separator=","),
+    ".tsv": partial(_delimited, separator="\t"),
+    ".parquet": _parquet,
+    ".xlsx": _workbook,
+}

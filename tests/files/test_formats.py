@@ -1,0 +1,158 @@
+"""Workbooks, numpy files and Parquet."""
+
+import pickle
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from surestat import InputError, SurestatWarning
+from surestat.files import (
+    Format,
+    Request,
+    _parquet,
+    _source,
+    read_arrays,
+    read_pair,
+    read_rows,
+    read_table,
+)
+
+ROWS = [
+    ["x", "n", "ok", "day", "moment", "clock", "name"],
+    [1.125, 1, True, date(2024, 1, 2), datetime(2024, 1, 2, 3, 4), time(8, 30), "a"],
+    ["NA", "2", False, date(2024, 3, 4), datetime(2024, 1, 2), time(9), "b"],
+    [2.0, 3, None, None, None, None, None],
+]
+TABLE = pl.DataFrame(
+    {
+        "x": [1.125, None, 2],
+        "n": [1, 2, 3],
+        "ok": [True, False, None],
+        "day": [date(2024, 1, 2), date(2024, 3, 4), None],
+        "moment": [datetime(2024, 1, 2, 3, 4), datetime(2024, 1, 2), None],
+        "clock": [timedelta(hours=8.5), timedelta(hours=9), None],
+        "name": ["a", "b", None],
+    }
+)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (300, 4)])
+def test_a_sheet_is_read_wherever_its_table_stands(workbook, corner):
+    assert_frame_equal(read_table(workbook(corner, data=[["Title"], [], *ROWS])), TABLE)
+
+
+def test_a_true_number_is_never_read_as_thousands(workbook):
+    path = workbook(data=[["x", "y"], [1.125, "2,5"], [3, "3,75"]])
+    assert read_table(path).rows() == [(1.125, 2.5), (3, 3.75)]
+
+
+def test_sheets_are_chosen_by_name_or_number_and_a_cover_is_passed_over(workbook):
+    path = workbook(Cover=[["Survey"], ["by us"]], Data=ROWS, More=[["x"], [5]])
+    with pytest.warns(SurestatWarning, match="'Data' was read"):
+        assert_frame_equal(read_table(path), TABLE)
+    assert read_table(path, format=Format(sheet="more")).item() == 5
+    assert read_table(path, format=Format(sheet="3")).item() == 5
+    assert read_table(f"{path}:More").item() == 5
+    with pytest.raises(InputError, match=r"no sheet 'Nope'. It has 'Cover', 'Data' and 'More'"):
+        read_table(f"{path}:Nope")
+
+
+def test_an_error_cell_is_named_with_the_row_that_the_user_sees(workbook):
+    path = workbook((4, 2), data=[["x", "y"], [1, 2], [3, ("=1/0", None, "#DIV/0!")]])
+    with pytest.raises(InputError, match="row 7, column 'y': '#DIV/0!' is a spreadsheet error"):
+        read_table(path)
+    assert read_table(path, exclude=["y"])["x"].to_list() == [1, 3]
+
+
+def test_oversized_files_are_refused_before_they_are_unpacked(workbook, monkeypatch):
+    with pytest.raises(InputError, match="limit"):
+        read_table(workbook(data=[["x"], *[[]] * 10**5, [*[None] * 16_000, 1]]))
+    np.savez_compressed("a.npz", x=np.zeros(1000))
+    monkeypatch.setattr(_source, "MAX_UNPACKED_BYTES", 1000)
+    for path in (workbook(data=ROWS), "a.npz"):
+        with pytest.raises(InputError, match="unpacks to more than"):
+            read_table(path)
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.npy", "t.npz"])
+@pytest.mark.parametrize("content", ["", "a,b\n1,2\n"])
+def test_a_damaged_file_gets_a_message(read, name, content):
+    with pytest.raises(InputError, match=f"{name} cannot be read as"):
+        read(content, name=name)
+
+
+def test_arrays_as_tables():
+    matrix = np.arange(6.0).reshape(3, 2)
+    np.save("a.npy", matrix.astype(">f8"))
+    np.save("s.npy", np.array([(1, "u")], dtype=[("n", "i4"), ("g", "S1")]))
+    np.savez("b.npz", x=matrix, y=[True, False, True], cube=np.zeros((2, 2, 2)))
+    assert read_table("a.npy").to_dict(as_series=False) == {"0": [0, 2, 4], "1": [1, 3, 5]}
+    assert read_table("s.npy").rows(named=True) == [{"n": 1, "g": "u"}]
+    assert read_table("b.npz", exclude=["cube"]).columns == ["x_0", "x_1", "y"]
+    assert read_arrays(Path("b.npz"))["cube"].shape == (2, 2, 2)
+    with pytest.raises(InputError, match=r"'cube' has shape \(2, 2, 2\)"):
+        read_table("b.npz")
+
+
+class LeavesATrace:
+    def __reduce__(self):
+        return Path.touch, (Path("trace"),)
+
+
+def test_pickles_are_never_loaded():
+    objects = np.array([LeavesATrace()])
+    np.save("a.npy", objects)
+    np.savez("b.npz", x=objects)
+    Path("c.npz").write_bytes(pickle.dumps(objects))
+    for name in ("a.npy", "b.npz", "c.npz"):
+        with pytest.raises(InputError, match="never loaded"):
+            read_table(name)
+    assert not Path("trace").exists()
+
+
+@pytest.fixture
+def parts():
+    whole = pl.DataFrame({"x": np.arange(24.0), "*": ["a", "b"] * 12})
+    Path("my [parts]").mkdir()
+    Path("my [parts]/_SUCCESS").touch()
+    whole[:10].cast({"x": pl.Int32}).write_parquet("my [parts]/part-2.parquet")
+    whole[:0].write_parquet("my [parts]/part-3.parquet")
+    whole[10:, ::-1].write_parquet("my [parts]/part-10.parquet")
+    return whole
+
+
+@pytest.mark.parametrize("path", ["my [parts]", "my*/part-*.parquet"])
+def test_a_folder_or_glob_comes_in_order_in_bounded_batches(parts, path, monkeypatch):
+    monkeypatch.setattr(_parquet, "_BATCH_CELLS", 8)
+    assert read_table(path).equals(parts)
+    partitions = pickle.loads(pickle.dumps(read_rows(Path(path), Request(), Format())))
+    monkeypatch.chdir("my [parts]")
+    batches = partitions.map(lambda batch: batch)
+    assert max(map(len, batches)) == 4
+    assert pl.concat(batches).equals(parts)
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [({"x": [1.0]}, r"no column '\*' in .*odd"), ({"x": ["u"], "*": ["a"]}, "String in .*odd")],
+)
+def test_a_file_unlike_the_others_in_its_folder_is_named(parts, odd, message):
+    pl.DataFrame(odd).write_parquet("my [parts]/odd.parquet")
+    with pytest.raises(InputError, match=message):
+        read_table("my [parts]")
+
+
+def test_two_files_saved_differently_give_comparable_columns():
+    Path("a.csv").write_text("ID;Day;ok;code;g\n1;31.01.2024;yes;A;5\n2;01.02.2024;no;B;6\n")
+    columns = {"day": ["2024-01-31"], "ok": [1], "code": [7], "g": [5.0], "extra": [0]}
+    pl.DataFrame(columns).write_parquet("b.parquet")
+    paths = Path("a.csv"), Path("b.parquet")
+    x, y = read_pair(paths, ["id", "extra"], ["g"], Format())
+    assert x.dtypes == y.dtypes
+    assert y.row(0) == (date(2024, 1, 31), True, "7", "5")
+    with pytest.raises(InputError, match=r"a\.csv or b\.parquet\. Did you mean 'extra'"):
+        read_pair(paths, ["extar"], [], Format())

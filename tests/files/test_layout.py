@@ -1,0 +1,216 @@
+"""Text files as people save them: encodings, separators, titles, units, totals, ragged rows."""
+
+import csv
+import datetime
+import gzip
+import io
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from surestat import InputError, SurestatWarning
+from surestat.files import Format, _delimited, _source, read_table
+
+HEADER = "day,weight °,count,city\n"
+ROWS = "2024-01-15,1234.5,3,Zürich\n2024-02-03,0.25,1200,Paris\n2024-03-20,,5,Paris\n"
+CLEAN = HEADER + ROWS
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+EXPECTED = pl.DataFrame(
+    {
+        "day": [datetime.date(2024, *day) for day in [(1, 15), (2, 3), (3, 20)]],
+        "weight °": [1234.5, 0.25, None],
+        "count": [3, 1200, 5],
+        "city": ["Zürich", "Paris", "Paris"],
+    }
+)
+SAME = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "thousands points": GERMAN.replace("1234", "1.234").replace("1200", "1.200"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"').replace("1200", '"1,200"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
+    "no final newline": CLEAN.strip(),
+    "title": "Survey\n\n" + CLEAN,
+    "padded title": "Survey 2024,,,\n,,,\n" + CLEAN,
+    "title on two lines": '"Survey\nof 2024"\n' + CLEAN,
+    "title with the other separator": "Survey, part 2\n" + GERMAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "blank lines": "\n" + CLEAN.replace("Zürich\n", "Zürich\n\n  \n") + "\n\n",
+    "rows of separators below": CLEAN + ",,,\n,,,\n",
+    "empty columns": "".join(f",{line.replace(',', ',,', 1)},\n" for line in CLEAN.splitlines()),
+    "separator after the rows only": HEADER + ROWS.replace("\n", ",\n"),
+    "separator after the header only": HEADER.replace("\n", ",\n") + ROWS,
+    "stray spaces": CLEAN.replace(",", " , "),
+    "space before a quote": CLEAN.replace(",Paris", ', "Paris"'),
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "gzip": gzip.compress(GERMAN.encode()),
+}
+SAME_WITH_A_NOTE = {
+    "read as UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "read as Windows-1252": GERMAN.encode("cp1252"),
+    r"row 2 \('kg' and 'pcs'\) was taken as units": HEADER + ",kg,pcs,\n" + ROWS,
+    r"row 2 \('\[date\]'": HEADER + "[date],(kg),-,-\n" + ROWS,
+    "row 2 was taken as the header": "When,What,,Where\n" + CLEAN,
+    "row 4 was taken as the header": "Operator,Ann\nDate,2024-04-01\n\n" + CLEAN,
+    "row 3 is empty and was left out": CLEAN.replace("Zürich\n", "Zürich\n,,,\n"),
+    "column 1 has no name": "".join(
+        f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())
+    ),
+}
+REFUSED = {
+    r"t.csv, row 5 is ragged, with 2 of 4 .* before column 'count'": CLEAN + "2024-04-01,2\n",
+    r"t.csv, row 2 is ragged, with 5 of 4 .* after column 'city'": CLEAN.replace("1234", "1,234"),
+    r"row 7 is ragged": "Title\n\n" + CLEAN + "2024-04-01,2.5,1,Paris,France\n",
+    r"t.csv, row 5, column 'day': 'Total' marks a totals row": CLEAN + "Total,1234.75,1208,\n",
+    r"row 5, column 'day': 'Mean' marks a totals row": "day,x\na,1\nb,2\nc,6\nMean,3\n",
+    r"row 5, column 'g': 'A total' marks": "g,x\nA,1\nA,2\nA,4\nA total,7\nB,3\nB total,3\n",
+    r"row 6, column 'a': '10' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
+    r"row 6, column 'day': 'Source: us' is a footnote": CLEAN + ",,,\nSource: us,,,\n",
+    r"duplicate column name 'count', in columns 3 and 4": CLEAN.replace("city", "count "),
+    r"row 3: a quoted cell does not end": CLEAN.replace("0.25", '"0.25'),
+    r"row 1: the header holds values .* --header-row 0": ROWS,
+    r"--separator space": "a b\n1.5 2\n3 4.25\n",
+    r"t.csv has a header but no rows": HEADER,
+    r"t.csv is empty": "\n",
+    r"does not look like text": bytes(range(256)),
+    r"damaged gzip": gzip.compress(CLEAN.encode())[:-12],
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_gives_the_clean_table(read, variant):
+    assert_frame_equal(read(SAME[variant]), EXPECTED)
+
+
+@pytest.mark.parametrize("note", SAME_WITH_A_NOTE)
+def test_gives_the_clean_table_and_says_what_it_assumed(read, note):
+    with pytest.warns(SurestatWarning, match=note):
+        assert_frame_equal(read(SAME_WITH_A_NOTE[note]), EXPECTED)
+
+
+@pytest.mark.filterwarnings("ignore:.*is empty and was left out")
+@pytest.mark.parametrize("message", REFUSED)
+def test_names_the_place_and_the_cause(read, message):
+    with pytest.raises(InputError, match=message):
+        read(REFUSED[message])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "grade,x\ngood,1\npoor,2\naverage,7\n",
+        "kind,x\ntotal,1\npartial,2\ntotal,3\n",
+        "a,b\n1,1\n1,2\n2,3\n",
+        "id,2020,2021,2022,2023\na,1,5,3,4\nb,2,7,1,1\nc,5,1,1,1\n",
+        "0,1\n0.5,1.5\n2.5,3.5\n1.5,0.5\n",
+        "name,x,y\nann,NA,NA\nbob,1,2\ncy,3,5\n",
+        "a,b\nu,v\n\nw,x\ny,z\n",
+        'pipe,x\n5" wide,1\nthin,2\nthick,4\n',
+    ],
+)
+def test_data_that_only_resemble_a_total_title_or_units_stay(read, text):
+    table = read(text)
+    assert (table.columns, len(table)) == (text.split("\n")[0].split(","), 3)
+
+
+def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read):
+    with pytest.raises(InputError, match="row 2, column 'x': 'broken' is not a number"):
+        read("name,x\nann,broken\nbob,1\ncy,2\n")
+
+
+def test_only_the_columns_in_use_are_checked(read):
+    table = read("A , b,b,c\n1,#REF!,x,2\n3,4,y,oops\n", columns=["a"])
+    assert table.to_dict(as_series=False) == {"A": [1, 3]}
+
+
+def test_a_misspelt_column_or_file_gets_the_nearest_name(read):
+    with pytest.raises(InputError, match=r"no column 'cuont' in t\.csv\. Did you mean 'count'"):
+        read(CLEAN, columns=["cuont"])
+    with pytest.raises(InputError, match="Did you mean 'count'"):
+        read(CLEAN, text=("cuont",))
+    with pytest.raises(InputError, match=r"no file tt\.csv\. Did you mean t\.csv"):
+        read_table("tt.csv")
+
+
+def test_options_override_what_is_detected(read):
+    assert read("1 2.5\n 3   4 \n", separator="space", header_row=0).rows() == [(1, 2.5), (3, 4)]
+    assert read("a,b\n7,9\n1,2\n", header_row=2).columns == ["7", "9"]
+    assert read("city\nŁódź\n".encode("cp1250"), encoding="cp1250").item() == "Łódź"
+    with pytest.raises(InputError, match="cannot be read as utf-8"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
+
+
+def test_one_column_is_not_split_at_its_decimal_commas(read):
+    assert read("Weights\n\nx\n1,5\n2,25\n").to_dict(as_series=False) == {"x": [1.5, 2.25]}
+
+
+def test_gaps_in_one_column(read):
+    assert read('x\n1.5\n""\nNA\n2\n\n')["x"].to_list() == [1.5, None, None, 2]
+    assert read("x\n1.5\n\n2\n\n", keep_empty_rows=True)["x"].to_list() == [1.5, None, 2]
+    with pytest.warns(SurestatWarning, match="row 3 is empty .* --keep-empty-rows"):
+        assert read("x\n1.5\n\n2\n")["x"].to_list() == [1.5, 2]
+
+
+@pytest.mark.parametrize("name", ["<script>", "[/b]", "$x^$", "=1+1", "*", "^a.*$", "row", "count"])
+def test_any_name_is_just_a_name(read, name):
+    for cells in (["1", "2"], ["1,5", "NA"], ["u", "v"], ["31/1/2024 10:00"] * 2, ["yes", "no"]):
+        table = read(f"a;{name}\n1;{cells[0]}\n2;{cells[1]}\n")
+        assert table.columns == ["a", name]
+        assert table.to_series(1).equals(read(f"a;b\n1;{cells[0]}\n2;{cells[1]}\n")["b"])
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("1.5,oops,a", "row 5002, column 'n': 'oops' is not a number"),
+        ("oops,1,a", "row 5002, column 'x': 'oops' is not a number"),
+        ("inf,1,a", "row 5002, column 'x': 'inf' is infinite"),
+        ("1.5,1", "row 5002 is ragged"),
+        ("1,5,1,a", "row 5002 is ragged"),
+    ],
+)
+def test_a_fault_far_below_the_first_rows_is_found(read, last, message):
+    with pytest.raises(InputError, match=message):
+        read("x,n,g\n" + '0.25,1,"a,b"\n0.5,2,\n' * 2500 + last + "\n")
+
+
+def test_a_clean_file_with_gaps_never_goes_row_by_row(read, monkeypatch):
+    monkeypatch.delattr(_delimited._Delimited, "_row_by_row")
+    assert len(read("Title\nx,g,n\n" + '0.25,"a,b",1\nNA,c,\n' * 500)) == 1000
+
+
+cells = st.tuples(
+    st.none() | st.floats(allow_nan=False, allow_infinity=False).map("{:.17e}".format),
+    st.integers(-(10**9), 10**9),
+    st.none() | st.text('xy ,;"\n', max_size=5).map("<{}>".format),
+)
+
+
+@given(st.lists(cells, min_size=1, max_size=8), st.sampled_from(",;\t"))
+def test_the_compiled_and_the_plain_parser_return_what_was_written(rows, separator):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator).writerows([("x", "n", "g"), *rows])
+    Path("t.csv").write_bytes(text.getvalue().encode())
+    expected = [(x and float(x), n, g) for x, n, g in rows]
+    assert read_table("t.csv", format=Format(separator=separator)).rows() == expected
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_delimited._Delimited, "_compiled", lambda *_: None)
+        assert read_table("t.csv", format=Format(separator=separator)).rows() == expected
+
+
+def test_gzip_is_measured_before_it_is_unpacked(read, monkeypatch):
+    packed = gzip.compress(b"x\n" + b"1\n" * 50_000)
+    assert len(read(packed)) == 50_000
+    for module in (_source, _delimited):
+        monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 10_000)
+    with pytest.raises(InputError, match="unpacks to more than"):
+        read(packed)
