@@ -1,7 +1,8 @@
 """From any frame, array or dict of arrays to named numpy columns."""
 
 import datetime
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
@@ -9,10 +10,16 @@ from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import (
+    is_pandas_dataframe,
+    is_pandas_series,
+    is_polars_dataframe,
+    is_polars_series,
+)
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
-from surestat._core.checks import find_column
+from surestat._core.checks import find_column, listing
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Mask
 
@@ -59,9 +66,9 @@ def to_columns(data: Any, source: str, names: Iterable[Hashable] | None = None) 
     `source` is what messages call the data. The columns of an array are named by position.
     With `names`, only those columns are converted, in that order.
     """
-    raw = _raw_columns(data, source)
-    chosen = raw if names is None else [find_column(name, raw, source) for name in names]
-    columns = [to_column(raw[name], name, source) for name in chosen]
+    table, held = _open(data, source)
+    chosen = held if names is None else [find_column(name, held, source) for name in names]
+    columns = [to_column(table[name], name, source) for name in chosen]
     for column in columns[1:]:
         if len(column.values) != len(columns[0].values):
             raise InputError(
@@ -73,6 +80,8 @@ def to_columns(data: Any, source: str, names: Iterable[Hashable] | None = None) 
 
 def to_column(values: Any, name: Hashable, source: str) -> Column:
     """Convert one series, list or one-dimensional array."""
+    if _is_plain_series(values):
+        values = values.to_numpy()
     if not isinstance(values, np.ndarray):
         series = nw.from_native(values, series_only=True, pass_through=True)
         if isinstance(series, nw.Series):
@@ -113,22 +122,41 @@ def refuse_infinite(column: Column, source: str) -> None:
         )
 
 
-def _raw_columns(data: Any, source: str) -> Mapping[Any, Any]:
+def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
+    """Return something that gives a column for a name, and its names."""
     if isinstance(data, Mapping):
-        return data
+        return data, data
     if has_names(data):
+        # Indexing these two directly saves more time than a small analysis takes.
+        is_direct = is_pandas_dataframe(data) or is_polars_dataframe(data)
         try:
-            return {series.name: series for series in nw.from_native(data).iter_columns()}
+            frame = data if is_direct else nw.from_native(data)
+            names = list(frame.columns)
+            if len(set(names)) < len(names):
+                raise DuplicateError(listing(n for n, k in Counter(names).items() if k > 1))
         except DuplicateError as error:
-            raise InputError(f"{source} repeats a column name; rename one. {error}") from error
+            raise InputError(f"{source} repeats a column name; rename one: {error}") from error
+        return frame, dict.fromkeys(names)
     if nw.dependencies.is_into_series(data):
-        return {0: data}
+        return [data], range(1)
     array = to_array(data, source)
     if array.ndim not in (1, 2):
         raise InputError(
             f"{source} has shape {array.shape}; give a frame or an array of shape (rows, columns)."
         )
-    return dict(enumerate(array.T if array.ndim == 2 else [array]))
+    columns = array.T if array.ndim == 2 else [array]
+    return columns, range(len(columns))
+
+
+def _is_plain_series(values: Any) -> bool:
+    """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
+    if is_polars_series(values):
+        return values.dtype.is_float() or values.dtype.is_integer()
+    return (
+        is_pandas_series(values)
+        and isinstance(values.dtype, np.dtype)
+        and values.dtype.kind in "fiub"
+    )
 
 
 def _from_series(series: nw.Series[Any], name: Hashable, source: str) -> Column:

@@ -33,6 +33,14 @@ class Partitions:
         pieces = self.pieces if self.delayed else [dask.delayed(load)() for load in self.pieces]
         return Partitions(pieces, delayed=True)
 
+    def transformed(self, function: Callable[[Any], Any]) -> "Partitions":
+        """Return pieces that pass through `function` each time that they are loaded."""
+        if not self.delayed:
+            return Partitions([partial(_load_through, function, load) for load in self.pieces])
+        import dask
+
+        return Partitions([dask.delayed(function)(piece) for piece in self.pieces], delayed=True)
+
     def map(self, function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
         """Return ``function(piece, *its arguments)`` for each piece, in order."""
         if not self.delayed:
@@ -84,3 +92,7 @@ def to_partitions(data: Any) -> Partitions:
 
 def _call(function: list[Callable[..., R]], piece: Any, arguments: list[Any]) -> R:
     return function[0](piece, *arguments)
+
+
+def _load_through(function: Callable[[Any], R], load: Callable[[], Any]) -> R:
+    return function(load())
