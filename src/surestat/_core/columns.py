@@ -150,6 +150,8 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
 
 def _is_plain_series(values: Any) -> bool:
     """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
+    if isinstance(values, np.ndarray | nw.Series):
+        return False
     if is_polars_series(values):
         return values.dtype.is_float() or values.dtype.is_integer()
     return (
