@@ -1,0 +1,106 @@
+"""Deal the rows of two samples into bins, which are then permuted in place of the rows.
+
+Bins of one size, dealt after a shuffle, are exchangeable whenever the rows are, and a few hundred
+of them cost next to no power. No row moves: each gets a ticket, ``2 * bin + is_fitting``, that
+names its bin and says whether the features are fitted on it. Rows left over get the bin that
+follows the last one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from surestat._core.errors import InputError
+from surestat._core.types import Floats, Integers, Mask
+
+Tickets: TypeAlias = Callable[[], Integers]
+Spans: TypeAlias = Sequence[tuple[int, int]]
+
+FITTING_ROWS = 2048
+MOST_ROWS = 10**9 - 1  # The limit of numpy's hypergeometric sampler.
+_BINS = 512
+_FEWEST_BINS_A_SAMPLE = 32
+_LARGEST_RATIO = 20  # An infinitely larger sample would cut the variance by only 5% more.
+_DECK = 2**16
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Which bins may be permuted with which, and the tickets of each sample's partitions.
+
+    Attributes
+    ----------
+    in_x, strata, rows
+        For each bin: its sample, its set of exchangeable bins, and its number of rows. The bins
+        of one stratum are adjacent.
+    weights
+        For each bin, its number of independent units: rows, or groups of rows.
+    """
+
+    in_x: Mask
+    strata: Integers
+    rows: Integers
+    weights: Floats
+    tickets: tuple[list[Tickets], list[Tickets]]
+
+    @property
+    def rows_used(self) -> tuple[int, int]:
+        """The rows of each sample that are in a bin."""
+        return int(self.rows[self.in_x].sum()), int(self.rows[~self.in_x].sum())
+
+
+def plan_bins(in_x: int, in_y: int, share: float = 1.0) -> tuple[int, int, int]:
+    """Return the units a bin and the bins of each sample, for a `share` of all the units."""
+    smaller = min(in_x, in_y)
+    in_x, in_y = (min(units, _LARGEST_RATIO * smaller) for units in (in_x, in_y))
+    wanted = np.ceil((in_x + in_y) / (_BINS * share))
+    size = int(max(1, min(wanted, smaller // np.ceil(_FEWEST_BINS_A_SAMPLE * share))))
+    return size, in_x // size, in_y // size
+
+
+def draw_fitting(rows_used: int, rng: np.random.Generator) -> Integers:
+    """Choose the fitting rows among the pooled rows in use, without regard to their sample."""
+    return rng.choice(rows_used, min(FITTING_ROWS, rows_used), replace=False)
+
+
+def deal_rows(x_spans: Spans, y_spans: Spans, rng: np.random.Generator) -> Bins:
+    """Deal independent rows. The outcome does not depend on how they are partitioned."""
+    size, x_bins, y_bins = plan_bins(x_spans[-1][1], y_spans[-1][1])
+    count = x_bins + y_bins
+    in_x = np.arange(count) < x_bins
+    fitting = np.bincount(draw_fitting(count * size, rng) // size, minlength=count)
+    per_ticket = np.column_stack([size - fitting, fitting])
+    tickets = (
+        _deal((per_ticket * in_x[:, None]).ravel(), x_spans, rng),
+        _deal((per_ticket * ~in_x[:, None]).ravel(), y_spans, rng),
+    )
+    return Bins(in_x, np.zeros(count, int), np.full(count, size), np.ones(count), tickets)
+
+
+def _deal(counts: Integers, spans: Spans, rng: np.random.Generator) -> list[Tickets]:
+    """Shuffle a sample's tickets in decks: each deck draws its share, then shuffles it alone."""
+    rows = spans[-1][1]
+    if rows > MOST_ROWS:
+        raise InputError(f"A sample has {rows:,} rows; draw at most {MOST_ROWS:,} of them.")
+    remaining = np.append(counts, rows - counts.sum())
+    decks = []
+    for start in range(0, rows, _DECK):
+        share = rng.multivariate_hypergeometric(remaining, min(_DECK, rows - start))
+        remaining = remaining - share
+        decks.append((share.astype(np.int32), int(rng.integers(2**63))))
+    return [
+        partial(_shuffle, decks[start // _DECK : stop // _DECK + 1], start % _DECK, stop - start)
+        for start, stop in spans
+    ]
+
+
+def _shuffle(decks: list[tuple[Integers, int]], skip: int, length: int) -> Integers:
+    shuffled = [np.empty(0, np.uint16)]
+    for share, seed in decks:
+        deck = np.repeat(np.arange(len(share)), share)
+        np.random.default_rng(seed).shuffle(deck)
+        shuffled.append(deck.astype(np.uint16))
+    return np.concatenate(shuffled)[skip : skip + length]

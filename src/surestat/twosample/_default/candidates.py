@@ -1,0 +1,147 @@
+"""The statistics that are fused, each aimed at one kind of change, and their weights.
+
+A sum of squared z-scores finds a change that is spread over many features; a maximum finds one
+that sits in a few. The weights were chosen for mean power on the tuning alternatives of
+``benchmarks/twosample``. They affect the power only, never the level.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from surestat._core.types import Floats
+from surestat.twosample._default.cells import GAP, LOCATION, SPREAD, TAILS
+from surestat.twosample._default.encoding import Encoding
+from surestat.twosample._default.marginals import Marginals
+from surestat.twosample._default.scores import Standardiser
+
+Statistic: TypeAlias = Callable[[Floats], Floats]
+
+# For a numeric column: gaps, location, spread, tails, four waves, and ties.
+_NUMBER_ODDS = (1.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A map from (bins, labellings) contrasts to one statistic for each labelling."""
+
+    name: str
+    weight: float
+    statistic: Statistic
+
+
+def column_features(
+    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser
+) -> tuple[Marginals, Marginals]:
+    """Return the unit features of the numeric columns, and those of the text columns."""
+    numbers, bins = encoding.numbers, len(scores.to_mean)
+    ranks = sums["ranks"].reshape(bins, -1, len(_NUMBER_ODDS) - 1)
+    features = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
+    features[:, :-1] = scores.orthonormal(scores.centre(ranks)).transpose(1, 2, 0)
+    features[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
+    odds = np.tile(np.float32(_NUMBER_ODDS), (len(features), 1))
+
+    levels = scores.unit(scores.centre(sums["levels"])).transpose(1, 2, 0).astype(np.float32)
+    positions = np.array([category.position for category in encoding.categories], int)
+    return (
+        Marginals(np.array(numbers.positions, int), features, odds),
+        Marginals(positions, levels, np.full(levels.shape[:2], 0.5, np.float32)),
+    )
+
+
+def list_candidates(
+    sums: dict[str, Floats],
+    encoding: Encoding,
+    scores: Standardiser,
+    marginals: tuple[Marginals, Marginals],
+) -> list[Candidate]:
+    """Return all candidates that have a feature which varies."""
+    found = [*_of_columns(sums, encoding, scores, marginals), *_of_rows(sums, scores)]
+    return [Candidate(name, weight, statistic) for name, weight, statistic in found if statistic]
+
+
+def _of_columns(
+    sums: dict[str, Floats],
+    encoding: Encoding,
+    scores: Standardiser,
+    marginals: tuple[Marginals, Marginals],
+) -> Iterator[tuple[str, float, Statistic | None]]:
+    def of_total(features: Floats) -> Statistic | None:
+        return _largest(scores.unit(features.sum(axis=1, keepdims=True)))
+
+    numbers, levels = (family.features.T for family in marginals)
+    yield "one column", 5, lambda a: np.concatenate([family(a) for family in marginals]).max(axis=0)
+    yield "locations", 3, _sum(numbers[:, LOCATION])
+    yield "common drift", 2, of_total(numbers[:, LOCATION])
+    yield "common spread", 0.7, of_total(numbers[:, SPREAD])
+    yield "common tails", 0.7, of_total(numbers[:, TAILS])
+
+    rarity = np.zeros(sums["levels"].shape[1:])
+    for row, category in zip(rarity, encoding.categories, strict=True):
+        row[: len(category.repeats)] = np.log(np.maximum(category.repeats, 1))
+        row[len(category.levels)] = 0  # The pooled levels are each rare, however many they are.
+    by_level = scores.unit(scores.centre((sums["levels"] * rarity).sum(axis=2)))
+    frequencies = np.hstack([numbers[:, -1], by_level])
+    yield "one column's ties", 6, _largest(frequencies)
+    yield "ties", 5, _sum(frequencies)
+    yield "common ties", 5, of_total(frequencies)
+    yield "one column's gaps", 4, _largest(numbers[:, GAP])
+    yield "one level", 6, _largest(levels.reshape(len(levels), -1))
+
+
+def _of_rows(
+    sums: dict[str, Floats], scores: Standardiser
+) -> Iterator[tuple[str, float, Statistic | None]]:
+    def unit(family: Floats) -> Floats:
+        return scores.unit(scores.centre(family.reshape(len(family), -1)))
+
+    # Whitening finds a shift along a narrow axis, at the price of power along the widest, where
+    # real populations mostly move. So both ends of the spectrum get a candidate.
+    variances, components = scores.spectrum(scores.centre(sums["scaled"]))
+    yield "shift along wide axes", 11, _sum(components, variances**2)
+    yield "shift along any axis", 4, _sum(components, _showalter(variances, 0.003))
+    yield "odd rows", 4, _largest(unit(sums["outliers"]))
+
+    products = unit(sums["products"][:, *np.triu_indices(sums["products"].shape[1])])
+    yield "covariances", 3, _sum(products)
+    yield "one covariance", 3, _largest(products)
+    if "bends" in sums:
+        yield "one nonlinear dependence", 0.7, _largest(unit(sums["bends"]))
+
+    # The Gram matrix of landmark features has about the square of the kernel's spectrum.
+    variances, components = scores.spectrum(scores.centre(sums["kernel"]))
+    yield "fine structure", 6, _sum(components, _showalter(np.sqrt(variances), 0.001))
+
+    # Neighbourhoods that overlap are averaged, which outlines the cluster that they share.
+    neighbourhoods = unit(sums["neighbourhoods"])
+    overlaps = np.maximum(neighbourhoods.T @ neighbourhoods, 0) ** 2
+    yield "neighbourhoods", 7, _sum(neighbourhoods)
+    yield "one cluster", 6.5, _largest(scores.unit(neighbourhoods @ overlaps))
+
+
+def _showalter(spectrum: Floats, regulariser: float) -> Floats:
+    return -np.expm1(-spectrum / regulariser)
+
+
+def _sum(features: Floats, weights: Floats | float = 1.0) -> Statistic | None:
+    """Return the weighted sum of squared z-scores, less each bin's product with itself."""
+    rows = _live_rows(features * np.sqrt(weights))
+    diagonal = np.square(rows).sum(axis=0)
+
+    def statistic(contrasts: Floats) -> Floats:
+        z = rows @ contrasts
+        return np.einsum("ij,ij->j", z, z) - diagonal @ np.square(contrasts)
+
+    return statistic if len(rows) else None
+
+
+def _largest(features: Floats) -> Statistic | None:
+    """Return the largest squared z-score."""
+    rows = _live_rows(features)
+    return (lambda contrasts: np.square(rows @ contrasts).max(axis=0)) if len(rows) else None
+
+
+def _live_rows(features: Floats) -> Floats:
+    return features.T[features.any(axis=0)].astype(np.float32, copy=False)

@@ -1,0 +1,82 @@
+"""Signs that a difference, or its absence, may not mean what the user thinks."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from surestat._core.checks import listing
+from surestat._core.columns import ColumnKind
+from surestat._core.types import Mask
+from surestat.twosample._default.encoding import Encoding
+from surestat.twosample._default.profile import Profile
+
+_FEWEST_ROWS = 10
+_SEPARATED = 0.95
+_SERIAL_CORRELATION = 0.1
+
+
+def list_cautions(
+    names: Sequence[Hashable],
+    kinds: Sequence[ColumnKind],
+    encoding: Encoding,
+    profiles: Sequence[Profile],
+    *,
+    grouped: bool,
+) -> Iterator[str]:
+    """Yield a warning for identifiers, timestamps and serial dependence."""
+    positions = np.array(encoding.numbers.positions, int)
+    x, y = profiles
+
+    is_date = np.array([kinds[j] == "date" for j in positions], bool)
+    like_label = is_date | (_is_sorted(x) & _is_sorted(y)) | _are_distinct_integers(encoding)
+    if labels := [names[j] for j in positions[like_label & _separates(x, y)]]:
+        yield (
+            f"{listing(labels)} separates the samples by itself and looks like an identifier or a "
+            "timestamp. Exclude it, unless that is the difference you are asking about."
+        )
+    if texts := [names[c.position] for c in encoding.categories if _is_unique(c.repeats[:-1])]:
+        yield (
+            f"{listing(texts)} has a different text in nearly every row, like an identifier, so "
+            "its values are not compared. Exclude it, or convert it to numbers or categories."
+        )
+    serial = [names[j] for j in positions[_is_serial(x) | _is_serial(y)]]
+    if serial and not grouped:
+        yield (
+            f"Rows look serially dependent: neighbours are alike in {listing(serial)}. If they "
+            "were only sorted, the test holds. For a time series or repeated measurements the "
+            "p-value is too small: name the subject, or a long block of time, as the groups."
+        )
+
+
+def _separates(x: Profile, y: Profile) -> Mask:
+    below = np.array([x.counts, y.counts])[..., :-1].cumsum(axis=-1)
+    rows = below[..., -1]
+    distance = np.ptp(below / np.maximum(rows, 1)[..., None], axis=0).max(axis=1)
+    return (distance >= _SEPARATED) & (rows.min(axis=0) >= _FEWEST_ROWS)
+
+
+def _are_distinct_integers(encoding: Encoding) -> Mask:
+    cells = encoding.numbers.cells
+    edges = cells.bounds[:, :1]
+    whole = (cells.bounds[:, :-1:2] - edges) % 1 < 1e-6
+    return whole.all(axis=1) & (edges[:, 0] % 1 == 0) & ~cells.tied
+
+
+def _is_sorted(profile: Profile) -> Mask:
+    *_, ups, downs = profile.order
+    return (ups == 0) != (downs == 0)
+
+
+def _is_serial(profile: Profile) -> Mask:
+    """Find a lag-one correlation that is both sizeable and beyond chance in so many columns."""
+    squares, products, squared_products, *_ = profile.order
+    threshold = 2.4 + np.sqrt(2 * np.log(2 * len(squares) + 1))
+    beyond_chance = products > threshold * np.sqrt(squared_products)
+    varies = squares > 1e-3
+    return (
+        beyond_chance & varies & (products > _SERIAL_CORRELATION * squares) & ~_is_sorted(profile)
+    )
+
+
+def _is_unique(repeats: np.ndarray) -> bool:
+    return bool(repeats[-1] >= 2 * _FEWEST_ROWS and repeats[:-1].max(initial=0) < 3 <= repeats[-1])

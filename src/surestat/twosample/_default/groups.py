@@ -1,0 +1,130 @@
+"""Bins for repeated measurements, in which whole groups take the place of rows.
+
+The mean of a small group is noisier than that of a large one, so groups are exchangeable only at
+one size. Groups of like size form a class and are cut, at random, to its smallest size. A group
+that is in both samples is paired: its two halves are cut to one size and swapped.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surestat._core.columns import Column, to_column
+from surestat._core.errors import InputError, NoEstimateError
+from surestat._core.types import Integers
+from surestat.twosample._default.bins import Bins, Spans, draw_fitting, plan_bins
+from surestat.twosample._default.sample import Sample, stack
+
+_LIKE_SIZE = 1.5
+_FEWEST_ARRANGEMENTS = 50
+
+
+def read_groups(groups: Any, x: Sample, y: Sample) -> tuple[Sample, Sample, Integers]:
+    """Return the samples without their group column, and a group number for each pooled row."""
+    if isinstance(groups, str | int):
+        (in_x, x), (in_y, y) = x.pop(groups), y.pop(groups)
+    elif isinstance(groups, tuple | list) and len(groups) == 2:
+        in_x, in_y = (to_column(g, "groups", s) for g, s in zip(groups, "xy", strict=True))
+    else:
+        raise InputError("groups must be a column name, or a pair of arrays: one for each sample.")
+    _check_labels(in_x, x)
+    _check_labels(in_y, y)
+    (pooled,) = stack([[in_x], [in_y]])
+    return x, y, np.unique(pooled.values, return_inverse=True)[1]
+
+
+def deal_groups(group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.Generator) -> Bins:
+    """Deal whole groups into bins, given the group number of each pooled row."""
+    x_rows, groups = x_spans[-1][1], int(group.max()) + 1
+    half = group + groups * (np.arange(len(group)) >= x_rows)
+    sizes = np.bincount(half, minlength=2 * groups)
+    strata = list(_strata(*sizes.reshape(2, groups), rng))
+    _check_arrangements(strata, sizes.reshape(2, groups))
+
+    members = [
+        (halves, size, stratum)
+        for stratum, (x_bins, y_bins, size) in enumerate(strata)
+        for halves in (*x_bins, *(y_bins + groups))
+    ]
+    bin_of, keep = np.zeros(2 * groups, int), np.zeros(2 * groups, int)
+    for position, (halves, size, _) in enumerate(members):
+        bin_of[halves], keep[halves] = position, size
+    used = np.flatnonzero(_random_places(half, sizes, rng) < keep[half])
+    tickets = np.full(len(group), 2 * len(members), np.uint16)
+    tickets[used] = 2 * bin_of[half[used]]
+    tickets[used[draw_fitting(len(used), rng)]] += 1
+    return Bins(
+        in_x=np.array([halves[0] < groups for halves, _, _ in members]),
+        strata=np.array([stratum for _, _, stratum in members]),
+        rows=np.array([len(halves) * size for halves, size, _ in members]),
+        weights=np.array([len(halves) for halves, _, _ in members], float),
+        tickets=(
+            [partial(np.asarray, tickets[start:stop]) for start, stop in x_spans],
+            [partial(np.asarray, tickets[x_rows:][start:stop]) for start, stop in y_spans],
+        ),
+    )
+
+
+def _strata(
+    in_x: Integers, in_y: Integers, rng: np.random.Generator
+) -> Iterator[tuple[Integers, Integers, int]]:
+    """Yield the groups of x and of y, each as (bins, groups a bin), and the rows kept a group."""
+    paired = np.minimum(in_x, in_y)
+    for members, size in _classes(np.where(paired > 0, 0, in_x + in_y), rng):
+        xs, ys = members[in_x[members] > 0], members[in_y[members] > 0]
+        if len(xs) and len(ys):
+            per_bin, x_bins, y_bins = plan_bins(len(xs), len(ys), len(members) / len(paired))
+            yield _cut(xs, x_bins, per_bin), _cut(ys, y_bins, per_bin), size
+    for members, size in _classes(paired, rng):
+        per_bin, bins, _ = plan_bins(len(members), len(members), len(members) / len(paired))
+        for both in _cut(members, bins, per_bin):
+            yield both[None], both[None], size
+
+
+def _classes(sizes: Integers, rng: np.random.Generator) -> Iterator[tuple[Integers, int]]:
+    """Yield the shuffled groups of each class of like size, and its smallest size."""
+    ceiling = 0.0
+    while (larger := sizes > ceiling).any():
+        smallest = int(sizes[larger].min())
+        ceiling = _LIKE_SIZE * smallest
+        yield rng.permutation(np.flatnonzero(larger & (sizes <= ceiling))), smallest
+
+
+def _cut(members: Integers, bins: int, per_bin: int) -> Integers:
+    return members[: bins * per_bin].reshape(bins, per_bin)
+
+
+def _random_places(half: Integers, sizes: Integers, rng: np.random.Generator) -> Integers:
+    """Number the rows within each half of a group from 0, in random order."""
+    shuffled = rng.permutation(len(half))
+    order = shuffled[half[shuffled].argsort(kind="stable")]
+    places = np.empty_like(order)
+    places[order] = np.arange(len(half)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return places
+
+
+def _check_labels(labels: Column, sample: Sample) -> None:
+    if len(labels.values) != sample.rows:
+        raise InputError(
+            f"groups has {len(labels.values):,} labels for the {sample.rows:,} rows of "
+            f"{sample.source}; give one label a row."
+        )
+    if labels.gaps.any():
+        raise InputError(
+            f"Column {labels.name!r} of {sample.source} has a gap at row index "
+            f"{labels.gaps.argmax()}; every row needs a group."
+        )
+
+
+def _check_arrangements(strata: list[tuple[Integers, Integers, int]], sizes: Integers) -> None:
+    count = math.prod(math.comb(len(xs) + len(ys), len(xs)) for xs, ys, _ in strata)
+    if count < _FEWEST_ARRANGEMENTS:
+        x, y = (f"{len(s):,} of {s.min():,} to {s.max():,} rows" for s in (s[s > 0] for s in sizes))
+        raise NoEstimateError(
+            f"The groups allow too few permutations: {count}, where {_FEWEST_ARRANGEMENTS} are "
+            f"needed. The first sample has {x}, the second has {y}, and only groups of like size "
+            "can change places. Collect more groups, or cut all of them to one size."
+        )
