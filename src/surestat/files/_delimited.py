@@ -73,7 +73,7 @@ class _Delimited(Grid):
         return body.with_columns(pl.int_range(pl.len()).alias(ROW) + self.layout.start + 1)
 
     def _parsed_type(self, j: int) -> type[pl.DataType]:
-        cells = [row[j] for row in self.first_rows[:30] if j < len(row) and row[j]]
+        cells = [row[j] for row in self.first_rows[:12] if j < len(row) and row[j]]
         return pl.Float64 if plain_mark(cells, self.marks) == "." else pl.String
 
     def _parse(self, types: list[type[pl.DataType]]) -> pl.DataFrame | None:

@@ -7,10 +7,11 @@ the file, then the user. Where none of them does, it is refused.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
-from surestat.files._cells import Cells
+from surestat.files._cells import GAPS, Cells
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -25,6 +26,8 @@ def _spelling(mark: str) -> str:
 
 
 _SPELLINGS = {mark: re.compile(_spelling(mark)) for mark in _OTHER}
+_PLAIN = {mark: re.compile(rf"-?[0-9]+([{mark}][0-9]+)?([eE][-+]?[0-9]+)?") for mark in _OTHER}
+_MOST_WITNESSES = 2000
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class Marks:
 def seen_mark(cells: Iterable[str]) -> str | None:
     """Return the decimal mark, if the numbers among `cells` show exactly one."""
     point, comma = _SPELLINGS["."].match, _SPELLINGS[","].match
-    sides = {bool(point(cell)) - bool(comma(cell)) for cell in set(cells)} - {0}
+    marked = islice((cell for cell in cells if "." in cell or "," in cell), _MOST_WITNESSES)
+    sides = {bool(point(cell)) - bool(comma(cell)) for cell in marked} - {0}
     return None if len(sides) != 1 else "." if 1 in sides else ","
 
 
@@ -57,17 +61,24 @@ def plain_mark(first_cells: Sequence[str], marks: Marks) -> str | None:
     mark = seen_mark(first_cells)
     if mark is None and first_cells and all(str(marks.likeliest) in cell for cell in first_cells):
         mark = marks.likeliest
-    is_plain = re.compile(rf"-?[0-9]+([{mark}][0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
-    return mark if mark and all(map(is_plain, first_cells)) else None
+    return mark if mark and all(map(_PLAIN[mark].fullmatch, first_cells)) else None
 
 
 def to_plain_numbers(text: pl.Series, marks: Marks) -> pl.Series | None:
-    """Return a column of bare numbers by a single cast, or None for any other column."""
-    mark = plain_mark(text.drop_nulls().head(30).to_list(), marks)
-    if mark == ",":
-        text = text.str.replace_many({",": ".", ".": ","})
-    numbers = text.cast(pl.Float64 if mark else pl.Int64, strict=False)
-    return numbers if 0 < numbers.count() == text.count() else None
+    """Return a column of bare numbers and gaps by a single cast, or None for any other column."""
+    first = [cell for cell in text.drop_nulls().head(12) if cell.lower() not in GAPS]
+    mark = plain_mark(first, marks)
+    if not mark and not all(cell.lstrip("-").isdecimal() for cell in first):
+        return None
+    if mark == "," and text.str.contains(".", literal=True).any():
+        return None
+    digits = text.str.replace(",", ".", literal=True) if mark == "," else text
+    numbers = digits.cast(pl.Float64 if mark else pl.Int64, strict=False)
+    if numbers.count() < text.count():
+        others = text.filter(numbers.is_null()).drop_nulls()
+        if not others.str.to_lowercase().is_in(list(GAPS)).all():
+            return None
+    return numbers if numbers.count() else None
 
 
 def is_number(text: pl.Series) -> pl.Series:

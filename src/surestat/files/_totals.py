@@ -1,6 +1,7 @@
 """Rows that sum up the others, and would otherwise count as one more observation."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -15,7 +16,9 @@ _SUMMARY = rf"{_TOTAL}|^\s*(mean|average|avg|all|overall)\s*:?\s*$|^\s*total |\s
 def refuse_labelled_end(cells: Sequence[Cells]) -> None:
     """Refuse a row near the end that is called a total, where no row above it is."""
     for column in cells:
-        if column.text.dtype == pl.String and column.text.tail(3).str.contains(_TOTAL).any():
+        if column.text.dtype == pl.String and any(
+            re.match(_TOTAL, c or "") for c in column.text.tail(3)
+        ):
             is_total = column.text.str.contains(_TOTAL)
             if is_total.sum() == 1:
                 _refuse(column, is_total.arg_true()[0])

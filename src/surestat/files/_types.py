@@ -100,7 +100,7 @@ def _likeliest_kind(cells: Cells) -> Kind:
     sample = text.gather_every(1 + len(text) // _SAMPLE)
     if sample[0].lower() in _TRUTHS and text.str.to_lowercase().is_in(list(_TRUTHS)).all():
         return "boolean"
-    if _has_codes(text) and text.str.contains("^[0-9]+$").all():
+    if sample[0].isdecimal() and _has_codes(text) and text.str.contains("^[0-9]+$").all():
         warn(
             f"{cells.label}: column {cells.name!r} holds codes such as "
             f"{text.filter(text.str.contains(_CODE))[0]!r} and was read as text; "
@@ -117,7 +117,10 @@ def _likeliest_kind(cells: Cells) -> Kind:
 
 
 def _has_codes(text: pl.Series) -> bool:
-    return text.str.contains(_CODE).any()
+    # The pattern is slow, and few cells can match it.
+    length = text.str.len_bytes()
+    suspects = text.filter((length > 15) | ((length > 1) & text.str.starts_with("0")))
+    return len(suspects) > 0 and suspects.str.contains(_CODE).any()
 
 
 def _is_mostly(sample: pl.Series, fits: pl.Series) -> bool:
