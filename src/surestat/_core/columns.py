@@ -57,7 +57,7 @@ class Column:
 
 def has_names(data: Any) -> bool:
     """Whether `data` is a frame or a dict, whose columns are known by name."""
-    return isinstance(data, Mapping) or nw.dependencies.is_into_dataframe(data)
+    return isinstance(data, Mapping) or _is_direct(data) or nw.dependencies.is_into_dataframe(data)
 
 
 def to_columns(data: Any, source: str, names: Iterable[Hashable] | None = None) -> list[Column]:
@@ -127,11 +127,9 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
     if isinstance(data, Mapping):
         return data, data
     if has_names(data):
-        # Indexing these two directly saves more time than a small analysis takes.
-        is_direct = is_pandas_dataframe(data) or is_polars_dataframe(data)
         try:
-            frame = data if is_direct else nw.from_native(data)
-            names = list(frame.columns)
+            frame = data if _is_direct(data) else nw.from_native(data)
+            names = frame.columns.tolist() if is_pandas_dataframe(frame) else frame.columns
             if len(set(names)) < len(names):
                 raise DuplicateError(listing(n for n, k in Counter(names).items() if k > 1))
         except DuplicateError as error:
@@ -146,6 +144,11 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
         )
     columns = array.T if array.ndim == 2 else [array]
     return columns, range(len(columns))
+
+
+def _is_direct(data: Any) -> bool:
+    # Indexing these two directly saves more time than a small analysis takes.
+    return is_pandas_dataframe(data) or is_polars_dataframe(data)
 
 
 def _is_plain_series(values: Any) -> bool:
