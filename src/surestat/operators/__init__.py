@@ -15,7 +15,9 @@ from surestat.operators._result import KernelFit
 from surestat.operators._spectrum import Spectrum
 from surestat.operators._stencils import Aggregation, Convolution, Nonlocal
 from surestat.operators._sums import Equations
+from surestat.operators._table import learn_kernel_from_table
 from surestat.operators._tamed import TamedLeastSquares, tamed_least_squares
+from surestat.operators._times import is_time_name
 
 __all__ = [
     "Aggregation",
@@ -29,7 +31,9 @@ __all__ = [
     "RadialConvolution",
     "Spectrum",
     "TamedLeastSquares",
+    "is_time_name",
     "learn_kernel",
+    "learn_kernel_from_table",
     "normal_equations",
     "normal_spectrum",
     "tamed_least_squares",

@@ -13,7 +13,7 @@ from surestat.operators._posterior import Posterior
 
 
 class Break(NamedTuple):
-    """A spike (order 0), step (1) or kink (2) in one input's kernel, at a position among the lags."""
+    """A spike (order 0), step (1) or kink (2), at a position in one input's kernel."""
 
     order: int
     input: int

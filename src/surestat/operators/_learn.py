@@ -18,7 +18,7 @@ from surestat.operators._identifiability import Identifiability
 from surestat.operators._noise import Noise, better_noise
 from surestat.operators._operator import Operator, check_operator
 from surestat.operators._passes import Passes
-from surestat.operators._records import Records, matched_inputs, to_records
+from surestat.operators._records import UNLABELLED, Records, matched_inputs, to_records
 from surestat.operators._result import KernelFit
 from surestat.operators._spectrum import Spectrum
 from surestat.operators._sums import Equations, Sums
@@ -80,7 +80,7 @@ def normal_spectrum(u: Any, operator: Operator, *, workers: int | None = None) -
 
     With A = X'X over M records, they solve ``(dx / M) A v = lambda diag(rho) v``.
     """
-    records = to_records(u, None, check_operator(operator)._dimensions)
+    records = to_records(u, UNLABELLED, check_operator(operator)._dimensions)
     sums, count = _observed_sums(Passes(operator, records, workers), intercept=False)
     return Spectrum.of(sums.equations().normal * (operator._cell / count))
 
@@ -137,6 +137,7 @@ def fit_records(
     return KernelFit(
         kernel=estimate.kernel.reshape(shape),
         lags=np.array(lags),
+        step=passes.records.step,
         stderr=estimate.stderr.reshape(shape),
         intercept=_level(sums, estimate.kernel) if intercept else 0.0,
         inputs=inputs,
@@ -225,7 +226,9 @@ def _outside_sums(
         outside, fitted = passes.records.halves()
     else:
         fitted, dimensions = passes.records, passes.operator._dimensions
-        outside = to_records(matched_inputs(options.unlabelled, fitted.inputs), None, dimensions)
+        outside = to_records(
+            matched_inputs(options.unlabelled, fitted.inputs), UNLABELLED, dimensions
+        )
     sums, _ = _observed_sums(replace(passes, records=outside), intercept)
     return replace(passes, records=fitted), sums.equations(intercept)
 

@@ -57,7 +57,7 @@ def envelope_values(envelope: Envelope, lags: range) -> Floats:
 
 
 def correlation_factor(correlation: Correlation, lags: range, knots: int) -> Floats:
-    """Return C, (lags, at most `knots`), such that C C' is the correlation, exactly at the knots."""
+    """Return C, (lags, at most `knots`), with C C' the correlation, exactly at the knots."""
     small = len(lags) * knots <= 2**17
     return (_cached_factor if small else _factor)(correlation, lags, knots)
 

@@ -12,6 +12,8 @@ from surestat._core.errors import InputError
 from surestat._core.partitions import Partitions, is_partitioned
 from surestat._core.types import Floats
 
+UNLABELLED = object()
+
 
 class Stack(NamedTuple):
     """Records of one size: each input and the output have the shape (records, *grid)."""
@@ -31,6 +33,7 @@ class Records:
     pieces: Partitions
     inputs: tuple[Hashable, ...]
     output: Hashable = "f"
+    step: str | None = None
 
     def halves(self) -> tuple["Records", "Records"]:
         """Split between pieces if there are several, or else between records, or else in one."""
@@ -46,15 +49,16 @@ class Records:
 
 
 def to_records(u: Any, f: Any, dimensions: int) -> Records:
-    """Check that u and f agree, and return their records. Without `f`, the outputs are zeros."""
+    """Check that u and f agree, and return their records. `UNLABELLED` outputs are zeros."""
     inputs = named_inputs(u)
     signals = to_signals(inputs)
-    if f is not None:
-        signals["f"] = _only_column(f) if has_names(f) else f
+    output: Hashable = "f"
+    if f is not UNLABELLED:
+        output, signals["f"] = _only_column(f) if has_names(f) else (output, f)
     if any(map(is_partitioned, signals.values())):
-        return Records(_dask_pieces(signals, dimensions), tuple(inputs))
+        return Records(_dask_pieces(signals, dimensions), tuple(inputs), output)
     stacks = to_stacks(signals, dimensions)
-    return Records(Partitions([lambda: stacks]), tuple(inputs))
+    return Records(Partitions([lambda: stacks]), tuple(inputs), output)
 
 
 def named_inputs(u: Any) -> dict[Hashable, Any]:
@@ -176,11 +180,11 @@ def _numeric_columns(
     return {column.name: column.values for column in columns}
 
 
-def _only_column(frame: Any) -> Any:
+def _only_column(frame: Any) -> tuple[Hashable, Any]:
     columns = dict(frame) if isinstance(frame, Mapping) else _numeric_columns(frame, "f")
     if len(columns) != 1:
         raise InputError(f"f has the columns {listing(columns)}; learn one output at a time.")
-    return next(iter(columns.values()))
+    return next(iter(columns.items()))
 
 
 def _dask_pieces(signals: Mapping[str, Any], dimensions: int) -> Partitions:

@@ -34,6 +34,8 @@ class KernelFit(Result):
         The estimate and its posterior standard deviation: (lags,), or (inputs, lags) for several.
     lags
         The lags, in steps of the grid.
+    step
+        What a step is, if a table's time column set it.
     intercept
         The constant level of f, or 0 if none was fitted.
     inputs, output
@@ -52,6 +54,7 @@ class KernelFit(Result):
 
     kernel: Floats
     lags: Integers
+    step: str | None
     stderr: Floats
     intercept: float
     inputs: tuple[Hashable, ...]
@@ -115,6 +118,8 @@ class KernelFit(Result):
             f"{format_number(self.residual_sd)} ({self.noise} noise)."
         )
         tables = [self._values(i) for i in range(len(self.inputs))]
+        if self.step is not None:
+            fitted += f" One lag is {self.step}; the rows were put in that order, with gaps kept."
         notes = [fitted, self.identifiability.words()]
         return Summary("The kernel of an operator", self._answer(), self.guarantee, tables, notes)
 

@@ -170,6 +170,6 @@ def _sides(windows: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _typical(differences: Floats) -> float:
-    """Return a median size, which the jumps between records do not move."""
+    """Return the median size of a sample of the differences."""
     sizes = np.abs(differences[:, :: max(differences.shape[1] // 1000, 1)])
     return float(np.median(np.append(sizes[~np.isnan(sizes)], 0.0)))

@@ -97,6 +97,8 @@ class Strip(Block):
             seen = np.append(0, missing.cumsum())
             target[: 1 - self.width or None][seen[self.width :] > seen[: -self.width]] = np.nan
         spans = np.repeat(lengths, counts)
+        # Differences must not see the jump from one record to the next.
+        self.signal[:, spans.cumsum() - 1] = np.nan
         super().__init__(target, spans.cumsum() - spans, inputs * len(stencil.lags))
 
     def rows(self, index: Integers) -> Floats:

@@ -1,0 +1,191 @@
+"""Records from a long table: split by label, put in order of time, and with gaps filled in.
+
+A table in pieces stays in pieces. Only the records that lie in more than one are gathered.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from surestat._core.checks import check_memory, listing, name_key
+from surestat._core.columns import Column, has_names, refuse_infinite, to_columns
+from surestat._core.errors import InputError
+from surestat._core.partitions import Partitions, to_partitions
+from surestat._core.types import Floats
+from surestat.operators._learn import Method, NoiseOption, fit_records
+from surestat.operators._operator import Operator, check_operator
+from surestat.operators._passes import Passes
+from surestat.operators._records import Records, Stack
+from surestat.operators._result import KernelFit
+from surestat.operators._tamed import TamedLeastSquares
+from surestat.operators._times import (
+    check_times,
+    describe_step,
+    find_time,
+    grid_positions,
+    usual_step,
+)
+
+_SOURCE = "the table"
+
+
+def learn_kernel_from_table(
+    table: Any,
+    operator: Operator,
+    *,
+    inputs: Hashable | Sequence[Hashable],
+    target: Hashable,
+    time: Hashable | None = "auto",
+    record: Hashable | None = None,
+    method: Method | TamedLeastSquares = "evidence",
+    intercept: bool = True,
+    noise: NoiseOption = "auto",
+    workers: int | None = None,
+) -> KernelFit:
+    """Learn a kernel from a frame, a Dask frame or a dict of columns, with a row per point.
+
+    Parameters
+    ----------
+    inputs, target
+        The columns of u and of f.
+    time
+        The column of dates or times. The rows are put in its order, missing steps become gaps,
+        and a step that is no multiple of the usual one is refused. ``"auto"`` finds the column by
+        its type or name, if there is one. None takes the rows as they stand.
+    record
+        The column that tells separate records apart.
+    operator, method, intercept, noise, workers
+        As for `learn_kernel`.
+    """
+    if check_operator(operator)._dimensions > 1:
+        raise InputError("A table holds records on a line; pass images to learn_kernel.")
+    signals = [*(inputs if isinstance(inputs, list | tuple) else [inputs]), target]
+    if len(signals) < 2 or len(set(map(name_key, signals))) < len(signals):
+        raise InputError(
+            f"The inputs are {listing(signals[:-1])} and the target is {target!r}; give at least "
+            "one input, and name each column once."
+        )
+    operator._check_size(len(signals) - 1)
+    records = _to_records(to_partitions(table), _Layout(tuple(signals), time, record))
+    return fit_records(Passes(operator, records, workers), method, intercept, noise)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """Which columns hold what: `signals` are the inputs, then the target."""
+
+    signals: tuple[Hashable, ...]
+    time: Hashable | None
+    record: Hashable | None
+
+    def resolved(self, piece: Any) -> tuple["_Layout", Column | None]:
+        """Return the layout in the table's own spelling, and its time column without values."""
+        if not has_names(piece):
+            raise InputError("table has no column names; give a frame or a dict of columns.")
+        signals = tuple(column.name for column in to_columns(piece, _SOURCE, self.signals))
+        time = self.time
+        if time == "auto":
+            time = find_time(piece, exclude=[*signals, self.record])
+        clock = None if time is None else to_columns(piece, _SOURCE, [time])[0]
+        return _Layout(signals, time, self.record), clock and replace(clock, values=np.empty(0))
+
+    def split(self, piece: Any) -> dict[Hashable, Floats]:
+        """Return each record's (signals and then any time, rows), by its label."""
+        columns = to_columns(
+            piece, _SOURCE, [*self.signals, *[self.time] * (self.time is not None)]
+        )
+        for column in columns[: len(self.signals)]:
+            if column.kind not in ("number", "boolean"):
+                raise InputError(
+                    f"Column {column.name!r} holds {column.kind} values; give numbers."
+                )
+            refuse_infinite(column, _SOURCE)
+        if self.time is not None:
+            check_times(columns[-1])
+        values = np.array([column.values for column in columns], dtype=float)
+        if not values.size:
+            return {}
+        if self.record is None:
+            return {None: values}
+        (labels,) = to_columns(piece, _SOURCE, [self.record])
+        if labels.gaps.any():
+            raise InputError(
+                f"Column {labels.name!r} has no value at row index {labels.gaps.argmax()}; give "
+                "every row its record."
+            )
+        order = np.argsort(labels.values, kind="stable")
+        codes, starts = np.unique(labels.values[order], return_index=True)
+        names = [labels.levels[int(code)] for code in codes] if labels.levels else codes.tolist()
+        return dict(zip(names, np.split(values[:, order], starts[1:], axis=1), strict=True))
+
+    def survey(self, piece: Any) -> tuple[dict[Hashable, int], float]:
+        """Return the size of each record, and the usual step in time."""
+        records = self.split(piece)
+        step = np.nan if self.time is None else _step_of(records.values())
+        return {label: values.size for label, values in records.items()}, step
+
+    def only(self, labels: set[Hashable], piece: Any) -> dict[Hashable, Floats]:
+        """Return the piece's share of some records."""
+        return {label: values for label, values in self.split(piece).items() if label in labels}
+
+
+def _to_records(pieces: Partitions, layout: _Layout) -> Records:
+    layout, clock = replace(pieces, pieces=pieces.pieces[:1]).map(layout.resolved)[0]
+    surveys = pieces.map(layout.survey) if len(pieces) > 1 else []
+    holders = Counter(label for sizes, _ in surveys for label in sizes)
+    shared = {label for label, count in holders.items() if count > 1}
+    size = sum(sizes[label] for sizes, _ in surveys for label in shared & sizes.keys())
+    check_memory("Joining the records that span pieces", 32 * size, "Keep each in one piece.")
+    gathered = _gather(pieces, layout, shared) if surveys else pieces.map(layout.split)[0]
+
+    steps = [step for _, step in surveys] + [_step_of(gathered.values()) if clock else np.nan]
+    step = float(np.fmin.reduce(steps))
+    stacks = [_to_stack(clock, step, values) for values in gathered.values()]
+    parts = Partitions([partial(list, stacks)])
+    if len(holders) > len(shared):
+        own = _lazily(pieces, partial(_own_stacks, layout, shared, clock, step))
+        parts = parts.on_dask() if own.delayed else parts
+        parts = replace(own, pieces=[*own.pieces, *parts.pieces[: len(stacks)]])
+    grid = f"{describe_step(clock, step)} of {clock.name!r}" if clock else None
+    return Records(parts, layout.signals[:-1], layout.signals[-1], grid)
+
+
+def _gather(pieces: Partitions, layout: _Layout, labels: set[Hashable]) -> dict[Hashable, Floats]:
+    parts: dict[Hashable, list[Floats]] = {}
+    for share in pieces.map(partial(layout.only, labels)) if labels else []:
+        for label, values in share.items():
+            parts.setdefault(label, []).append(values)
+    return {label: np.hstack(values) for label, values in parts.items()}
+
+
+def _lazily(pieces: Partitions, function: Callable[[Any], Any]) -> Partitions:
+    """Return pieces that pass through `function` as they load."""
+    if not pieces.delayed:
+        return Partitions([lambda load=load: function(load()) for load in pieces.pieces])
+    import dask
+
+    return replace(pieces, pieces=[dask.delayed(function)(piece) for piece in pieces.pieces])
+
+
+def _step_of(records: Iterable[Floats]) -> float:
+    return usual_step(np.sort(values[-1]) for values in records)
+
+
+def _own_stacks(
+    layout: _Layout, shared: set[Hashable], clock: Column | None, step: float, piece: Any
+) -> list[Stack]:
+    records = layout.split(piece).items()
+    return [_to_stack(clock, step, values) for label, values in records if label not in shared]
+
+
+def _to_stack(clock: Column | None, step: float, values: Floats) -> Stack:
+    if clock is not None:
+        ordered = values[:, np.argsort(values[-1], kind="stable")]
+        positions = grid_positions(replace(clock, values=ordered[-1]), step)
+        values = np.full((len(ordered) - 1, positions[-1] + 1), np.nan)
+        values[:, positions] = ordered[:-1]
+    return Stack(tuple(values[:-1, None]), values[-1, None])

@@ -1,0 +1,101 @@
+"""From a column of times to positions on an even grid."""
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from surestat._core.checks import check_memory, listing, name_key
+from surestat._core.columns import Column, to_columns
+from surestat._core.errors import InputError
+from surestat._core.summary import format_number
+from surestat._core.types import Floats, Integers
+
+_TIME_NAME = re.compile(r"(t|time|date|datetime|timestamp|day|year)([ _]?[(\[].*|_m?s|_utc)?")
+# Wide enough for calendar months, daylight saving and rounded clocks.
+_JITTER = 0.1
+_UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("hours", 3600))
+_IGNORE = "To take the rows as they stand, use time=None (--time none)."
+
+
+def is_time_name(name: Hashable) -> bool:
+    """Whether a column is called something like "date" or "Time (s)"."""
+    return _TIME_NAME.fullmatch(name_key(name)) is not None
+
+
+def find_time(table: Any, exclude: Iterable[Hashable]) -> Hashable | None:
+    """Return the name of the column of dates, or else of the one that is named as a time."""
+    used = set(map(name_key, exclude))
+    filled = []
+    for name in table if isinstance(table, Mapping) else nw.from_native(table).columns:
+        # A column that is not in use may hold anything.
+        with suppress(InputError):
+            if name_key(name) not in used:
+                filled += [c for c in to_columns(table, "the table", [name]) if not c.gaps.all()]
+    names = [column.name for column in filled if column.kind == "date"]
+    names = names or [column.name for column in filled if is_time_name(column.name)]
+    if len(names) > 1:
+        raise InputError(f"{listing(names)} could each be the time; name one as time. {_IGNORE}")
+    return names[0] if names else None
+
+
+def check_times(times: Column) -> None:
+    """Refuse times that are text, or that are missing."""
+    if times.kind not in ("date", "number"):
+        raise InputError(
+            f"The time column {times.name!r} holds neither dates nor numbers. {_IGNORE}"
+        )
+    if (unknown := ~np.isfinite(times.values)).any():
+        raise InputError(
+            f"The time column {times.name!r} has no value at row index {unknown.argmax()}; give "
+            "every row its time."
+        )
+
+
+def usual_step(records: Iterable[Floats]) -> float:
+    """Return the step of the grid, from the sorted times of each record, or NaN if none shows."""
+    steps = np.concatenate([np.empty(0), *map(np.diff, records)])
+    steps = steps[steps > 0]
+    if not len(steps):
+        return np.nan
+    short = np.quantile(steps, 0.1, method="lower")
+    return float(steps[np.abs(steps / short - 1) <= 1.5 * _JITTER].mean())
+
+
+def grid_positions(times: Column, step: float) -> Integers:
+    """Return the position of each of one record's sorted times."""
+    steps = np.diff(times.values) / step
+    whole = np.rint(steps)
+    if (wrong := ~((whole >= 1) & (np.abs(steps - whole) <= _JITTER))).any():
+        first, second = times.values[wrong.argmax() :][:2]
+        if first == second:
+            raise InputError(
+                f"The time column {times.name!r} repeats {_moment(times, first)}. If the table "
+                f"holds several records, name their column as record. {_IGNORE}"
+            )
+        raise InputError(
+            f"The time column {times.name!r} has an irregular step: from {_moment(times, first)} "
+            f"to {_moment(times, second)} is no multiple of the usual {describe_step(times, step)}. "
+            f"Resample the table to one step. {_IGNORE}"
+        )
+    request = f"Filling the gaps in the time column {times.name!r}"
+    check_memory(request, 64 * whole.sum(), "Label the stretches as separate records.")
+    return np.append(0, whole.cumsum()).astype(np.intp)
+
+
+def describe_step(times: Column, step: float) -> str:
+    """Write a step, for dates in the largest unit that fits."""
+    if times.kind != "date":
+        return format_number(step)
+    unit, size = next((unit for unit in _UNITS if step > 0.97 * unit[1]), ("seconds", 1))
+    count = format_number(step / size, 2 if size > 86_400 else 4)
+    return f"{count} {unit.removesuffix('s') if count == '1' else unit}"
+
+
+def _moment(times: Column, value: float) -> str:
+    if times.kind != "date":
+        return f"{value:.12g}"
+    return str(np.datetime_as_string(np.datetime64(round(value * 1000), "ms"), "auto"))
