@@ -1,5 +1,6 @@
 """From the user's samples and options to checked arrays."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ def check_size(
     )
 
 
-def _grid(argument: str, value: Any, named: dict[str, Floats]) -> Floats:
+def _grid(argument: str, value: Any, named: Mapping[str, Floats]) -> Floats:
     if isinstance(value, str):
         return named[check_choice(argument, value, named)].copy()
     grid = np.unique(to_numbers(argument, value))
