@@ -150,6 +150,7 @@ def test_options_override_what_is_detected(read):
 
 
 def test_one_column_is_not_split_at_its_decimal_commas(read):
+    assert read("sep=;\n# By: us\nx\n1\n").columns == ["x"]
     assert read("Weights\n\nx\n1,5\n2,25\n").to_dict(as_series=False) == {"x": [1.5, 2.25]}
 
 

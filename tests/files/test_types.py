@@ -20,6 +20,7 @@ from surestat.files import read_table
         (["1.500", "0.250"], [1.5, 0.25]),
         (["1.500", "1.234,5"], [1500, 1234.5]),
         (["1,500", "1,234,567"], [1500, 1234567]),
+        (["1 200,125", "1 203,625"], [1200.125, 1203.625]),
         (["1 234,5", "2\xa0000", "3'000"], [1234.5, 2000, 3000]),
         (["\N{MINUS SIGN}1", "(2)", "3-"], [-1, -2, -3]),
         (["12%", "0", "7.5 %"], [0.12, 0, 0.075]),
@@ -83,7 +84,7 @@ def test_times_are_read_in_utc(column, cell):
         (["1", "2", "broken"], "row 4, column 'x': 'broken' is not a number.*--text 'x'"),
         (["10²", "2"], "'10²' is not a number"),
         (["<0.5"] * 20 + [f"1.{i}" for i in range(10)], "row 2, .* is not a number"),
-        (["1.5 kg", "2.25 kg"], "row 2, .* has a unit beside its number"),
+        (["1 kg", "2 kg", "5 kg"], "row 2, .* has a unit beside its number"),
         (["5%", "0.07", "6%"], "row 3, .* has another unit"),
         (["1", "#DIV/0!"], "row 3, column 'x': '#DIV/0!' is a spreadsheet error"),
         (["a", "#N/A"], "row 3, column 'x': '#N/A' is a spreadsheet error"),
@@ -140,9 +141,9 @@ def test_letter_case_is_style_in_a_word_but_not_in_a_code(column):
 
 
 def test_repeated_cells_are_converted_once_and_keep_their_rows(column):
-    assert column(*["1 000,5", "", "2"] * 300) == [1000.5, None, 2] * 300
-    assert column(*["yes", "NA"] * 300) == [True, None] * 300
-    assert column(*["31/1/2024", ""] * 300) == [date(2024, 1, 31), None] * 300
+    assert column(*["1 000,5", "", "2"] * 3000) == [1000.5, None, 2] * 3000
+    assert column(*["yes", "NA"] * 3000) == [True, None] * 3000
+    assert column(*["31/1/2024", ""] * 3000) == [date(2024, 1, 31), None] * 3000
 
 
 @pytest.mark.parametrize(
@@ -153,6 +154,7 @@ def test_repeated_cells_are_converted_once_and_keep_their_rows(column):
         ([True, False], ["1", "0"], [True, False]),
         ([1, 0], ["true", "false"], [1, 0]),
         ([1.5], ["007", "8"], [7, 8]),
+        (["north", None], ["EU", "NA"], ["EU", None]),
         ([None], ["a", "b"], ["a", "b"]),
     ],
 )

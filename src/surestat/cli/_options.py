@@ -105,6 +105,12 @@ class Reading:
         x, y = read_pair((a, b), exclude, text, self._format())
         return self._placed(x), self._placed(y)
 
+    def names(self, path: Path) -> list[str]:
+        """Return the names of a table's columns."""
+        from surestat.files import read_names
+
+        return list(read_names(path, self._format()))
+
     @contextmanager
     def cluster(self) -> Iterator[None]:
         """Connect to the scheduler, if one is named, while the analysis runs."""

@@ -6,7 +6,7 @@ for each column in use. A file that can be read in two ways is refused; an optio
 
 from surestat.files._arrays import is_array_file, read_arrays
 from surestat.files._format import Format
-from surestat.files._read import read_pair, read_rows, read_table
+from surestat.files._read import read_names, read_pair, read_rows, read_table
 from surestat.files._report import write_report
 from surestat.files._source import Request
 from surestat.files._write import (
@@ -24,6 +24,7 @@ __all__ = [
     "check_writable",
     "is_array_file",
     "read_arrays",
+    "read_names",
     "read_pair",
     "read_rows",
     "read_table",

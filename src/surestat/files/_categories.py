@@ -10,15 +10,15 @@ from surestat._core.checks import listing, name_key
 from surestat._core.errors import warn
 from surestat.files._cells import TEXT_GAPS, Cells
 
-_SHORT_WORDS = ("yes", "no", "ok", "low", "bad", "on", "off")
+_SHORT_WORDS = ("no", "ok", "on")
 _MOST_LEVELS = 2000
 
 
 def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
     """Return the words without stray spaces, spelt as in the column `like` where it has them."""
-    # Among EU and AP, NA is North America.
-    is_regions = cells.text.str.contains("^ *([A-Z]{2})? *$").all()
-    text = cells.without(frozenset({""}) if is_regions else TEXT_GAPS).text.str.normalize("NFC")
+    like = None if like is None else like.alias("").cast(pl.String)
+    gaps = frozenset({""}) if _are_regions(cells.text if like is None else like) else TEXT_GAPS
+    text = cells.without(gaps).text.str.normalize("NFC")
     place = f"{cells.label}: column {cells.name!r}"
     text = _respelt(text, _merged_spellings(_levels(text), place))
     if like is None:
@@ -26,16 +26,21 @@ def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
     return _respelt(text, _borrowed_spellings(_levels(text), _levels(like), place))
 
 
+def _are_regions(text: pl.Series) -> bool:
+    """Whether all cells are codes of two letters: among EU and AP, NA is North America."""
+    return all(part.str.contains("^ *([A-Z]{2})? *$").all() for part in (text.head(9), text))
+
+
 def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
     return text.replace(spellings) if spellings else text
 
 
 def _levels(text: pl.Series) -> list[str]:
-    """Return the distinct words, commonest first, or none for a column of names or free text."""
+    """Return the distinct words, the plainest spellings first, or none for a column of names or free text."""
     if text.head(10 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
         return []
-    counts = text.drop_nulls().alias("level").value_counts().rows()
-    return [level for level, _ in sorted(counts, key=lambda row: (-row[1], row[0]))]
+    levels = text.drop_nulls().unique().to_list()
+    return sorted(levels, key=lambda level: (len(level.encode()), level.isupper(), level))
 
 
 def _merged_spellings(levels: list[str], place: str) -> dict[str, str]:
@@ -50,7 +55,7 @@ def _merged_spellings(levels: list[str], place: str) -> dict[str, str]:
 
 def _is_word(level: str) -> bool:
     """Whether letter case is mere style. In a code it may matter: Aa and aa are two genotypes."""
-    is_long = sum(map(str.isalpha, level)) > 3 or level.lower() in _SHORT_WORDS
+    is_long = sum(map(str.isalpha, level)) > 2 or level.lower() in _SHORT_WORDS
     return is_long and level in (level.lower(), level.upper(), level.title(), level.capitalize())
 
 

@@ -13,6 +13,7 @@ GAPS = TEXT_GAPS | {
     *("none", "nil", "missing", "n.a.", "n.a", "nat", "-nan", "(null)", "(blank)"),
     *("-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "?", ".", ".."),
 }
+_PROBE = 5000
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,21 @@ class Cells:
         """Return the cells without stray spaces, and with null for the words in `gaps`."""
         text = self.text.str.strip_chars()
         return replace(self, text=text.set(text.str.to_lowercase().is_in(list(gaps)), None))
+
+    def distinct(self) -> Self:
+        """Return the first cell with each text, or all cells if few of them repeat."""
+        if len(self.text) <= _PROBE or self.text.head(_PROBE).n_unique() > 0.9 * _PROBE:
+            return self
+        first = self.text.arg_unique()
+        return replace(self, text=self.text.gather(first), rows=self.rows.gather(first))
+
+    def spread(self, distinct: Self, values: pl.Series) -> pl.Series:
+        """Give each cell the one of `values` that belongs to its text in `distinct`."""
+        if distinct is self:
+            return values
+        if values.dtype == pl.String and values.equals(distinct.text):
+            return self.text
+        return self.text.replace_strict(distinct.text, values, return_dtype=values.dtype)
 
     def refuse(self, faulty: pl.Series, cause: str) -> None:
         """Raise for the first cell that is `faulty`, if there is one."""

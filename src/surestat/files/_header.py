@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import dropwhile, pairwise, zip_longest
 from unicodedata import normalize
 
 from surestat._core.checks import listing
@@ -60,7 +60,8 @@ def find_header(head: Sequence[Row], label: str, header_row: int | None) -> Head
 
 def _header_index(filled: dict[int, Row]) -> int:
     """Pass over titles, which are narrow, and over a row that groups the column names."""
-    indices, rows = list(filled), list(filled.values())
+    indices = [*dropwhile(lambda i: _is_remark(filled[i]), filled)] or [*filled]
+    rows = [filled[i] for i in indices]
     counts = sorted(sum(map(bool, row)) for row in rows)
     least = min(counts[len(counts) * 3 // 4], max(3, counts[-1] // 2 + 1))
     # The column of row labels that pandas and R write has no name, and years are names too.
@@ -73,6 +74,10 @@ def _header_index(filled: dict[int, Row]) -> int:
             break
         k += 1
     return indices[k]
+
+
+def _is_remark(row: Row) -> bool:
+    return _size(row) == 1 and bool(re.match("sep=|#.*:", row[0]))
 
 
 def _size(row: Row) -> int:

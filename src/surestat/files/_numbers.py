@@ -20,7 +20,8 @@ _INFINITY = r"(?i)^[-+]?(inf|infinity|∞)$"
 
 
 def _spelling(mark: str) -> str:
-    grouped = rf"[1-9][0-9]{{0,2}}([{_OTHER[mark]} '][0-9]{{3}})+"
+    # One separator throughout, or 1 200,125 would pass for a million.
+    grouped = "|".join(rf"[1-9][0-9]{{0,2}}([{s}][0-9]{{3}})+" for s in (_OTHER[mark], " ", "'"))
     fraction = rf"[{mark}][0-9]"
     return rf"^[-+]?(({grouped}|[0-9]+)({fraction}*)?|{fraction}+)([eE][-+]?[0-9]+)?$"
 

@@ -3,7 +3,7 @@
 import difflib
 import glob
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -56,6 +56,11 @@ def read_table(
 def read_rows(path: Path, request: Request, format: Format) -> pl.DataFrame | Partitions:
     """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
     return _open_for(request, path, format).rows(request)
+
+
+def read_names(path: Path, format: Format) -> Sequence[str]:
+    """Return the names of the columns, without checking their cells."""
+    return _open(path, format).names
 
 
 def read_pair(

@@ -66,46 +66,55 @@ def to_typed(
     cells: Cells, kind: Kind | None, like: pl.Series | None, marks: Marks, date_order: str | None
 ) -> pl.Series:
     """Return text as `kind`, or as its own. `like` is the same column in an earlier table."""
-    reason = "unlike the rest of its column" if kind is None else "which this column must hold"
     plain = to_plain_numbers(cells.text, marks) if kind in (None, "number") else None
     if plain is not None and (kind or plain.dtype.is_float() or not _has_codes(cells.text)):
         return plain
-    cells.refuse(
-        cells.text.str.contains(_ERROR),
+    distinct = cells.distinct()
+    distinct.refuse(
+        distinct.text.str.contains(_ERROR),
         "is a spreadsheet error. Mend its formula, or empty the cell to mark a gap.",
     )
-    present = cells.without(GAPS)
-    kind = kind or _likeliest_kind(present)
+    reason = "unlike the rest of its column" if kind is None else "which this column must hold"
+    kind = kind or _likeliest_kind(distinct, _sample(cells))
     if kind == "category":
-        return to_categories(cells, like)
+        return cells.spread(distinct, to_categories(distinct, like))
     readers: dict[Kind, Callable[[Cells], pl.Series]] = {
         "number": partial(_to_numbers_or_bits, marks=marks, like=like),
         "boolean": _to_booleans,
         "date": partial(to_dates, order=date_order),
         "time": to_times,
     }
-    values = _once_each(present, readers[kind])
+    present = distinct.without(GAPS)
+    values = readers[kind](present)
     present.refuse(
         values.is_null() & present.text.is_not_null(),
         f"is not a {kind}, {reason}. Correct the cell, or empty it to mark a gap; to read the "
         f"column as categories, pass --text {cells.name!r}.",
     )
-    return values if values.count() or kind != "number" else values.cast(pl.Float64)
+    is_empty = kind == "number" and values.count() == 0
+    return cells.spread(distinct, values.cast(pl.Float64) if is_empty else values)
 
 
-def _likeliest_kind(cells: Cells) -> Kind:
-    text = cells.text.drop_nulls()
-    if text.is_empty():
+def _sample(cells: Cells) -> pl.Series:
+    """Return cells from all over the column that are not gaps, if it has any."""
+    sample = replace(cells, text=_thinned(cells.text)).without(GAPS).text.drop_nulls()
+    is_enough = len(sample) >= min(len(cells.text), _SAMPLE // 10)
+    return sample if is_enough else _thinned(cells.without(GAPS).text.drop_nulls())
+
+
+def _thinned(text: pl.Series) -> pl.Series:
+    # Not every k-th row, which would miss half of a pattern that alternates.
+    return text.sample(_SAMPLE, seed=0) if len(text) > _SAMPLE else text
+
+
+def _likeliest_kind(cells: Cells, sample: pl.Series) -> Kind:
+    if sample.is_empty():
         return "number"
-    sample = text.gather_every(1 + len(text) // _SAMPLE)
-    if sample[0].lower() in _TRUTHS and text.str.to_lowercase().is_in(list(_TRUTHS)).all():
-        return "boolean"
-    if sample[0].isdecimal() and _has_codes(text) and text.str.contains("^[0-9]+$").all():
-        warn(
-            f"{cells.label}: column {cells.name!r} holds codes such as "
-            f"{text.filter(text.str.contains(_CODE))[0]!r} and was read as text; "
-            f"--number {cells.name!r} reads it as numbers."
-        )
+    if sample[0].lower() in _TRUTHS:
+        words = cells.without(GAPS).text.str.to_lowercase()
+        if words.is_in(list(_TRUTHS)).all():
+            return "boolean"
+    if sample[0].isdecimal() and _are_codes(cells.without(GAPS)):
         return "category"
     if sample.str.contains(r"\d").any():
         tests: dict[Kind, Callable] = {"number": is_number, "date": is_date, "time": is_time}
@@ -114,6 +123,17 @@ def _likeliest_kind(cells: Cells) -> Kind:
                 return kind
         _refuse_quantities(cells, sample)
     return "category"
+
+
+def _are_codes(cells: Cells) -> bool:
+    text = cells.text
+    if are_codes := _has_codes(text) and text.str.contains("^[0-9]+$").all():
+        warn(
+            f"{cells.label}: column {cells.name!r} holds codes such as "
+            f"{text.filter(text.str.contains(_CODE))[0]!r} and was read as text; "
+            f"--number {cells.name!r} reads it as numbers."
+        )
+    return are_codes
 
 
 def _has_codes(text: pl.Series) -> bool:
@@ -130,25 +150,16 @@ def _is_mostly(sample: pl.Series, fits: pl.Series) -> bool:
 
 
 def _refuse_quantities(cells: Cells, sample: pl.Series) -> None:
-    """Refuse measurements that each carry their unit. A few, as in "36 months", are levels."""
+    """Refuse measurements that each carry their unit. Codes such as 3G and 4G are levels."""
     units = sample.str.extract(r"^[-+]?[0-9][0-9.,]* ?([^\d\s.,-]\D{0,9})$")
-    are_measured = sample.n_unique() > 12 or sample.str.contains("[0-9][.,][0-9]").all()
+    # Two levels, such as 36 months and 60 months, say as much as two numbers do.
+    are_measured = sample.n_unique() > (2 if sample.str.contains("[ .,]").all() else 12)
     if units.count() == len(sample) and units.n_unique() == 1 and are_measured:
         cells.refuse(
-            cells.text.is_not_null(),
+            cells.without(GAPS).text.is_not_null(),
             "has a unit beside its number. Move the unit to the header; to read the column as "
             f"categories, pass --text {cells.name!r}.",
         )
-
-
-def _once_each(cells: Cells, convert: Callable[[Cells], pl.Series]) -> pl.Series:
-    """Convert each distinct cell once, unless the first rows show that few repeat."""
-    if len(cells.text) <= _SAMPLE or cells.text.head(_SAMPLE).n_unique() > 0.9 * _SAMPLE:
-        return convert(cells)
-    first = cells.text.arg_unique()
-    distinct = replace(cells, text=cells.text.gather(first), rows=cells.rows.gather(first))
-    values = convert(distinct)
-    return cells.text.replace_strict(distinct.text, values, return_dtype=values.dtype)
 
 
 def _to_booleans(cells: Cells) -> pl.Series:
@@ -159,6 +170,10 @@ def _to_booleans(cells: Cells) -> pl.Series:
 def _to_numbers_or_bits(cells: Cells, marks: Marks, like: pl.Series | None) -> pl.Series:
     """Read numbers, and true and false too where the other table has only ones and zeros."""
     numbers = to_numbers(cells, marks)
-    if like is None or kind_of(like) != "number" or not like.cast(float).is_in([0.0, 1.0]).all():
+    if (
+        like is None
+        or kind_of(like) != "number"
+        or not like.alias("").cast(float).is_in([0.0, 1.0]).all()
+    ):
         return numbers
     return numbers.fill_null(_to_booleans(cells).cast(numbers.dtype))
