@@ -117,6 +117,14 @@ def test_seed_fixes_the_result_in_any_unit_and_origin(samples, n_features):
     assert spectral_test(x, y, n_features=n_features, rng=4).statistic != first.statistic
 
 
+@pytest.mark.parametrize("n_features", FORMS)
+def test_workers_change_nothing(n_features):
+    x, y = np.random.default_rng(0).normal(size=(2, 700, 2))
+    options = {"n_features": n_features, "bandwidth": "median", "n_resamples": 39, "rng": 0}
+    one, two = (spectral_test(x, y, workers=workers, **options) for workers in (1, 2))
+    assert one.to_dict() == two.to_dict()
+
+
 def test_frames_are_matched_by_name_and_left_unchanged(samples):
     x, y = samples
     frames = (

@@ -92,14 +92,13 @@ def test_every_candidate_and_permutation_across_blocks(monkeypatch, exact):
     monkeypatch.setattr(_statistic, "STRIP_ROWS", 5)
     rng = np.random.default_rng(0)
     x, y, z = (rng.normal(size=(rows, 2)) for rows in (14, 9, 6))
-    tested, bandwidths = Labellings.of(x, y, 3), np.array([0.3, 4.0])
+    tested, bandwidths = Labellings.of(x, y, 3, rng), np.array([0.3, 4.0])
     g, frequencies = Filter("showalter", np.array([1e-3, 0.2, 3.0])), rng.normal(size=(2, 5, 2))
-    same_draws = np.random.default_rng(1)
     if exact:
-        fast = _statistic.exact_statistics(tested, z, KERNELS["laplace"], bandwidths, g, same_draws)
+        fast = _statistic.exact_statistics(tested, z, KERNELS["laplace"], bandwidths, g)
     else:
-        fast = _statistic.fourier_statistics(tested, z, frequencies, g, same_draws)
-    marks = np.concatenate([marks for _, marks in tested.deal(np.random.default_rng(1))]) == 1
+        fast = _statistic.fourier_statistics(tested, z, frequencies, g)
+    marks = np.concatenate([block.marks() for block in tested.blocks]) == 1
     for i, j, b in np.ndindex(2, 3, 4):
         rows = np.vstack([tested.rows[marks[:, b]], tested.rows[~marks[:, b]], z])
         features = (
@@ -113,8 +112,8 @@ def test_every_candidate_and_permutation_across_blocks(monkeypatch, exact):
 
 def test_permutations_are_uniform_across_blocks(monkeypatch):
     monkeypatch.setattr(_labellings, "BLOCK_ROWS", 2)
-    dealt = Labellings(np.zeros((7, 1)), 3, 7000).deal(np.random.default_rng(0))
-    marks = np.concatenate([marks for _, marks in dealt]).T
+    dealt = Labellings.of(np.zeros((4, 1)), np.zeros((3, 1)), 7000, np.random.default_rng(0))
+    marks = np.concatenate([block.marks() for block in dealt.blocks]).T
     assert marks[0].tolist() == [1, 1, 1, 0, 0, 0, 0]
     patterns, counts = np.unique(marks[1:], axis=0, return_counts=True)
     assert {tuple(np.flatnonzero(p)) for p in patterns} == set(itertools.combinations(range(7), 3))

@@ -81,11 +81,12 @@ def check_size(
         )
     width = (aside if n_features is None else 2 * n_features) + regularizations
     sums = 4 * bandwidths * width * (draws + min(rows, BLOCK_ROWS) + aside + columns)
-    marks = draws * (2 * rows if n_features is None else min(rows, BLOCK_ROWS))
+    marks = draws * (rows if n_features is None else min(rows, BLOCK_ROWS))
+    counts = draws * rows / BLOCK_ROWS
     check_memory(
         f"The spectral test with n_features={n_features}, set_aside={aside} and "
         f"n_resamples={draws}",
-        8 * (sums + marks),
+        8 * (sums + 2 * marks + counts),
         "Lower one of these, give fewer bandwidths, or use compare.",
     )
 

@@ -1,48 +1,65 @@
-"""The observed labelling of the tested rows, and its permutations, a block of rows at a time."""
+"""The observed labelling of the tested rows, and its permutations, a block of rows at a time.
 
-from collections.abc import Iterator
+Each block draws its share of the marks that are left, and shuffles them. That is a uniform
+permutation of all the rows, which is never held whole.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from surestat._core.progress import track
-from surestat._core.threads import blocks
-from surestat._core.types import Floats
+from surestat._core.threads import blocks, thread_map
+from surestat._core.types import Floats, Integers
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 BLOCK_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Labellings:
-    """Pooled `rows`, of which the first `marked` are one sample, to be permuted `count` times."""
+class Block:
+    """Consecutive rows, with the number of them that each labelling marks."""
 
     rows: Floats
-    marked: int
-    count: int
+    counts: Integers
+    seed: int
+
+    def marks(self) -> Floats:
+        """Return 0 or 1 for each row and labelling. The observed labelling is the first."""
+        marks = (np.arange(len(self.rows)) < self.counts[:, None]).astype(float)
+        np.random.default_rng(self.seed).permuted(marks[1:], axis=1, out=marks[1:])
+        return marks.T
+
+
+@dataclass(frozen=True)
+class Labellings:
+    """Pooled `rows` in `blocks`. The first of the two `sizes` is that of the marked sample."""
+
+    rows: Floats
+    sizes: tuple[int, int]
+    blocks: Sequence[Block]
+    workers: int
 
     @classmethod
-    def of(cls, x: Floats, y: Floats, count: int) -> "Labellings":
+    def of(
+        cls, x: Floats, y: Floats, permutations: int, rng: np.random.Generator, workers: int = 1
+    ) -> "Labellings":
         """Mark the smaller sample: the other's sums come by subtraction, and so lose no digits."""
         smaller, larger = sorted((x, y), key=len)
-        return cls(np.concatenate([smaller, larger]), len(smaller), count)
+        rows, dealt = np.concatenate([smaller, larger]), []
+        left = np.full(permutations, len(smaller))
+        for span in blocks(len(rows), BLOCK_ROWS):
+            size = span.stop - span.start
+            shares = rng.hypergeometric(left, len(rows) - span.start - left, size)
+            left -= shares
+            counts = np.append(np.clip(len(smaller) - span.start, 0, size), shares)
+            dealt.append(Block(rows[span], counts, int(rng.integers(2**63))))
+        return cls(rows, (len(smaller), len(larger)), dealt, workers)
 
-    @property
-    def sizes(self) -> tuple[int, int]:
-        """The numbers of marked and of unmarked rows."""
-        return self.marked, len(self.rows) - self.marked
-
-    def deal(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """Yield blocks of rows with their 0/1 marks, of shape (rows, 1 + count), observed first.
-
-        A block draws its share of the marks that are left, and shuffles them. That is a uniform
-        permutation of all the rows, in memory that does not grow with them.
-        """
-        left = np.full(self.count, self.marked)
-        spans = blocks(len(self.rows), BLOCK_ROWS)
-        for span in track(spans, "Permuting", len(spans)):
-            positions = np.arange(span.stop - span.start)
-            dealt = rng.hypergeometric(left, len(self.rows) - span.start - left, len(positions))
-            left = left - dealt
-            marks = (positions < np.append(self.marked - span.start, dealt)[:, None]).astype(float)
-            rng.permuted(marks[1:], axis=1, out=marks[1:])
-            yield self.rows[span], marks.T
+    def map(self, function: Callable[[T], R], parts: Sequence[T]) -> Iterator[R]:
+        """Work on parts of the rows, in order, on the workers and with a progress bar."""
+        return track(thread_map(function, parts, self.workers), "Permuting", len(parts))

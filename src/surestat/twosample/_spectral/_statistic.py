@@ -5,24 +5,20 @@ that within y, less twice that between them. Results have the shape
 (bandwidths, regularizations, labellings).
 """
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from surestat._core.progress import track
 from surestat._core.threads import blocks
 from surestat._core.types import Floats
 from surestat.twosample._spectral._filters import Filter
 from surestat.twosample._spectral._kernels import Kernel
-from surestat.twosample._spectral._labellings import Labellings
+from surestat.twosample._spectral._labellings import Block, Labellings
 
 STRIP_ROWS = 128
 
 
-def fourier_statistics(
-    tested: Labellings, aside: Floats, frequencies: Floats, g: Filter, rng: np.random.Generator
-) -> Floats:
+def fourier_statistics(tested: Labellings, aside: Floats, frequencies: Floats, g: Filter) -> Floats:
     """Use the features (cos t.x, sin t.x) / sqrt(l) of `frequencies` (bandwidths, l, columns)."""
 
     def waves(rows: Floats) -> Floats:
@@ -39,16 +35,11 @@ def fourier_statistics(
         plain = np.einsum("hfi,hfi->hi", features, features)[:, None]
         return g.at_zero * plain + excess @ (vectors.mT @ features) ** 2
 
-    return _feature_mmd(lambda rows: waves(rows) - centre, norms, tested.deal(rng), tested.sizes)
+    return _feature_mmd(tested, lambda rows: waves(rows) - centre, norms)
 
 
 def exact_statistics(
-    tested: Labellings,
-    aside: Floats,
-    kernel: Kernel,
-    bandwidths: Floats,
-    g: Filter,
-    rng: np.random.Generator,
+    tested: Labellings, aside: Floats, kernel: Kernel, bandwidths: Floats, g: Filter
 ) -> Floats:
     """Use the kernel itself, and the covariance's eigenfunctions as features."""
 
@@ -57,12 +48,10 @@ def exact_statistics(
 
     eigenvalues, coefficients = _eigenfunctions(similarities(aside))
     excess = g.excess(eigenvalues)
-    dealt = list(tested.deal(rng))
     correction = _feature_mmd(
-        lambda rows: coefficients @ similarities(rows), lambda f: excess @ f**2, dealt, tested.sizes
+        tested, lambda rows: coefficients @ similarities(rows), lambda f: excess @ f**2
     )
-    marks = np.concatenate([marks for _, marks in dealt])
-    return g.at_zero * _kernel_mmd(tested, marks, kernel, bandwidths)[:, None] + correction
+    return g.at_zero * _kernel_mmd(tested, kernel, bandwidths)[:, None] + correction
 
 
 def _eigenfunctions(gram: Floats) -> tuple[Floats, Floats]:
@@ -77,48 +66,57 @@ def _eigenfunctions(gram: Floats) -> tuple[Floats, Floats]:
 
 
 def _feature_mmd(
-    features: Callable[[Floats], Floats],
-    norms: Callable[[Floats], Floats],
-    dealt: Iterable[tuple[Floats, Floats]],
-    sizes: tuple[int, int],
+    tested: Labellings, features: Callable[[Floats], Floats], norms: Callable[[Floats], Floats]
 ) -> Floats:
     """Sum over a set's distinct pairs as the norm of its sum, less the norms of its rows.
 
     `features` gives (bandwidths, features, rows); `norms` turns the middle axis of such an array
     into squared norms, one for each regularisation.
     """
-    marked: Any = 0.0
-    pooled: Any = 0.0
-    for rows, marks in dealt:
-        values = features(rows)
+
+    def block_sums(block: Block) -> tuple[Floats, Floats]:
+        values = features(block.rows)
         terms = np.concatenate([values, norms(values)], axis=1)
         # One product serves all the bandwidths, regularisations and permutations.
-        marked += (terms.reshape(-1, len(rows)) @ marks).reshape(*terms.shape[:2], -1)
-        pooled += terms.sum(axis=2, keepdims=True)
+        marked = terms.reshape(-1, len(block.rows)) @ block.marks()
+        return marked.reshape(*terms.shape[:2], -1), terms.sum(axis=2, keepdims=True)
 
     def pairs(sums: Floats) -> Floats:
-        return norms(sums[:, : values.shape[1]]) - sums[:, values.shape[1] :]
+        return norms(sums[:, :width]) - sums[:, width:]
 
-    return _unbiased_mmd(pairs(marked), pairs(pooled - marked), pairs(pooled), *sizes)
+    width = features(tested.rows[:1]).shape[1]
+    marked, pooled = _add_up(tested.map(block_sums, tested.blocks))
+    return _unbiased_mmd(pairs(marked), pairs(pooled - marked), pairs(pooled), *tested.sizes)
 
 
-def _kernel_mmd(tested: Labellings, marks: Floats, kernel: Kernel, bandwidths: Floats) -> Floats:
+def _kernel_mmd(tested: Labellings, kernel: Kernel, bandwidths: Floats) -> Floats:
     """Return the plain MMD^2 (bandwidths, labellings), by strips of half the Gram matrix."""
-    rows = tested.rows
-    within = np.zeros((len(bandwidths), marks.shape[1]))
-    degrees = np.zeros((len(bandwidths), len(rows)))
-    strips = blocks(len(rows), STRIP_ROWS)
-    for strip in track(strips, "Comparing rows", len(strips)):
+    rows, marks = tested.rows, np.concatenate([block.marks() for block in tested.blocks])
+
+    def strip_sums(strip: slice) -> tuple[Floats, Floats]:
+        within = np.empty((len(bandwidths), marks.shape[1]))
+        degrees = np.zeros((len(bandwidths), len(rows)))
         onward = slice(strip.start, None)
         exponents = np.triu(kernel.exponents(rows[strip], rows[onward]), 1)
         for i, bandwidth in enumerate(bandwidths):
             # The kernel less one has the same MMD, and is 0 at the pairs that triu left out.
             gram = np.expm1(exponents / bandwidth)
-            within[i] += 2 * np.einsum("ib,ib->b", marks[strip], gram @ marks[onward])
+            within[i] = 2 * np.einsum("ib,ib->b", marks[strip], gram @ marks[onward])
             degrees[i, strip] += gram.sum(axis=1)
             degrees[i, onward] += gram.sum(axis=0)
+        return within, degrees
+
+    within, degrees = _add_up(tested.map(strip_sums, blocks(len(rows), STRIP_ROWS)))
     pooled = degrees.sum(axis=1, keepdims=True)
     return _unbiased_mmd(within, pooled - 2 * degrees @ marks + within, pooled, *tested.sizes)
+
+
+def _add_up(parts: Iterator[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    first, second = next(parts)
+    for more_first, more_second in parts:
+        first += more_first
+        second += more_second
+    return first, second
 
 
 def _unbiased_mmd(within_x: Floats, within_y: Floats, pooled: Floats, n: int, m: int) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from surestat._core.checks import check_choice, check_count, check_positive, check_probability
 from surestat._core.errors import InputError
+from surestat._core.threads import count_workers
 from surestat._core.types import Floats, Seed
 from surestat.twosample._spectral import _input
 from surestat.twosample._spectral._calibration import (
@@ -40,6 +41,7 @@ def spectral_test(
     n_resamples: int = 999,
     significance_level: float = 0.05,
     rng: Seed = None,
+    workers: int | None = None,
 ) -> SpectralResult:
     """Test whether two samples share a distribution, by the spectrally regularised kernel test.
 
@@ -78,6 +80,8 @@ def spectral_test(
         The level at which the result says `rejected`.
     rng
         Seed or generator for the split, the frequencies and the permutations.
+    workers
+        Threads for blocks of rows. By default, as many as BLAS may use.
     """
     k = KERNELS[check_choice("kernel", kernel, KERNELS)]
     g = Filter(check_choice("filter", filter, FILTERS), _input.regularization_grid(regularization))
@@ -92,14 +96,15 @@ def spectral_test(
     _input.check_size((len(x) + len(y), x.shape[1]), set_aside, n_features, grid, n_resamples)
 
     generator = np.random.default_rng(rng)
-    tested, aside = _split(x, y, set_aside, n_resamples, generator)
+    x, y, aside = _split(x, y, set_aside, generator)
+    tested = Labellings.of(x, y, n_resamples, generator, count_workers(workers))
     if isinstance(bandwidth, str):
         bandwidths *= k.median_bandwidth(tested.rows, generator)
     if n_features is None:
-        statistics = exact_statistics(tested, aside, k, bandwidths, g, generator)
+        statistics = exact_statistics(tested, aside, k, bandwidths, g)
     else:
         frequencies = k.frequencies(bandwidths, n_features, x.shape[1], generator)
-        statistics = fourier_statistics(tested, aside, frequencies, g, generator)
+        statistics = fourier_statistics(tested, aside, frequencies, g)
 
     values = _finite(statistics).reshape(-1, 1 + n_resamples)
     rounding = np.tile(_ROUNDING / g.regularizations, len(bandwidths))[:, None]
@@ -124,7 +129,7 @@ def spectral_test(
         filter=filter,
         calibration=calibration,
         n_features=n_features,
-        rows=(len(x), len(y)),
+        rows=(len(x) + set_aside, len(y) + set_aside),
         set_aside=set_aside,
     )
 
@@ -148,29 +153,27 @@ def spectral_statistic(
     """
     lam = check_positive("regularization", regularization)
     g = Filter(check_choice("filter", filter, FILTERS), np.array([lam]))
-    tested, aside = Labellings.of(*_input.to_matrices(x, y), 0), _input.to_matrices(x, z, "z")[1]
-    unused = np.random.default_rng(0)
+    tested = Labellings.of(*_input.to_matrices(x, y), 0, np.random.default_rng(0))
+    aside = _input.to_matrices(x, z, "z")[1]
     if frequencies is None:
         k = KERNELS[check_choice("kernel", kernel, KERNELS)]
         bandwidths = np.array([check_positive("bandwidth", bandwidth)])
         _input.check_size(tested.rows.shape, len(aside), None, (1, 1), 0)
-        return _finite(exact_statistics(tested, aside, k, bandwidths, g, unused)).item()
+        return _finite(exact_statistics(tested, aside, k, bandwidths, g)).item()
     waves = _input.to_frequencies(frequencies, aside.shape[1])
     _input.check_size(tested.rows.shape, len(aside), len(waves), (1, 1), 0)
-    return _finite(fourier_statistics(tested, aside, waves[None], g, unused)).item()
+    return _finite(fourier_statistics(tested, aside, waves[None], g)).item()
 
 
 def _split(
-    x: Floats, y: Floats, count: int, permutations: int, rng: np.random.Generator
-) -> tuple[Labellings, Floats]:
-    """Set `count` random rows of each sample aside, and keep one of each pair by a fair coin."""
+    x: Floats, y: Floats, count: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Take `count` random rows out of each sample, and set one of each pair aside by a coin."""
     from_x, from_y = (rng.choice(len(sample), count, replace=False) for sample in (x, y))
     aside = np.where(rng.random((count, 1)) < 0.5, x[from_x], y[from_y])
     # Timestamps and the like would leave the angles too few digits.
     centre = np.median(aside, axis=0)
-    tested = Labellings.of(np.delete(x, from_x, 0), np.delete(y, from_y, 0), permutations)
-    np.subtract(tested.rows, centre, out=tested.rows)
-    return tested, aside - centre
+    return np.delete(x, from_x, 0) - centre, np.delete(y, from_y, 0) - centre, aside - centre
 
 
 def _finite(statistics: Floats) -> Floats:
