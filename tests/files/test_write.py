@@ -1,5 +1,6 @@
 """Tables and reports on their way out."""
 
+import base64
 import math
 import re
 from dataclasses import dataclass
@@ -111,4 +112,11 @@ def test_a_report_is_self_contained_and_keeps_text_as_text():
     page = Path("r.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert page.count("&gt;&lt;script&gt;$x^$ {{ 1 + 1 }}") == 11
-    assert re.findall(r'(?:src|href)="(.{15})', page) == ["data:image/png;"]
+    assert re.findall(r'(?:src|href)="(.{15})', page) == ["data:image/svg+"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_plot_keeps_any_script_as_text():
+    write_report(Echo("温度 <b> $x^$"), Path("r.html"))
+    (picture,) = re.findall(r'base64,(.*?)"', Path("r.html").read_text(encoding="utf-8"))
+    assert "温度 &lt;b&gt; $x^$</text>" in base64.b64decode(picture).decode()

@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+from warnings import catch_warnings, filterwarnings
 
 from surestat import __version__
 from surestat._core.result import Result
@@ -41,10 +42,16 @@ def write_report(
 
 
 def _to_data_url(figure: "Figure") -> str:
-    """Return a PNG, whose size, unlike an SVG's, does not grow with the points drawn."""
+    """Return an SVG. Its text is left to the browser, which has fonts for every script."""
     import matplotlib.pyplot as plt
 
+    # As pixels, a million points take no more room than a hundred.
+    for panel in figure.axes:
+        for marks in [*panel.collections, *panel.lines]:
+            marks.set_rasterized(True)
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=150, metadata={"Software": None})
+    with plt.rc_context({"svg.fonttype": "none", "svg.hashsalt": "surestat"}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(picture, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     plt.close(figure)
-    return "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
