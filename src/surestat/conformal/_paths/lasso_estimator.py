@@ -1,0 +1,73 @@
+"""The lasso and the elastic net as an estimator."""
+
+from numbers import Real
+from typing import Any, Literal
+
+from surestat._core.errors import InputError
+from surestat._core.guarantee import Guarantee
+from surestat._core.types import Floats
+from surestat.conformal._estimator import ConformalRegressor
+from surestat.conformal._paths.lasso import LassoSolver
+from surestat.conformal._paths.options import check_setting, exact, unproved
+from surestat.conformal._paths.tuning import lasso_alpha, shuffled, tuning_rows
+
+TUNING_SHARE = 0.5
+
+
+class ConformalLasso(ConformalRegressor):
+    """Exact full conformal sets for the lasso and the elastic net, scored by |residual|.
+
+    The fit minimises ``|r|^2 / 2 + n alpha (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2)``, as
+    scikit-learn's `ElasticNet` does. n counts the training rows, and stays when a new row joins.
+
+    Parameters
+    ----------
+    alpha
+        The penalty. ``"auto"`` cross-validates it on a random half of the training rows, which
+        stay in the fit but are not ranked. That is exact, like a number. ``"cv"`` cross-validates
+        on all training rows, and has no guarantee.
+    l1_ratio
+        From 0 (ridge) to 1 (lasso).
+    fit_intercept
+        Whether to fit an intercept, which is not penalised.
+    standardize
+        Whether to scale columns, robustly, by the training and the new rows together.
+    random_state
+        Chooses the rows that tune, and the folds.
+    n_jobs
+        Threads for new rows: -1 is every core, and None as many as BLAS may use.
+    """
+
+    def __init__(
+        self,
+        alpha: float | Literal["auto", "cv"] = "auto",
+        l1_ratio: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit_solver(self, X: Floats, y: Floats) -> LassoSolver:
+        alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
+        if not isinstance(self.l1_ratio, Real) or not 0 <= self.l1_ratio <= 1:
+            raise InputError(f"l1_ratio is {self.l1_ratio!r}; give a number from 0 to 1.")
+        n = len(y)
+        unscored = tuning_rows(n, TUNING_SHARE) if alpha == "auto" else 0
+        if isinstance(alpha, str):
+            X, y = shuffled(X, y, self._seed)
+            seen = unscored if alpha == "auto" else n
+            alpha = lasso_alpha(X[:seen], y[:seen], self.l1_ratio, self.fit_intercept, n)
+        return LassoSolver(X, y, alpha, self.l1_ratio, self.fit_intercept, n - unscored)
+
+    def _guarantee(self) -> Guarantee:
+        if self.alpha == "cv":
+            return unproved("LASSO_CV")
+        return exact(self.solver_.scored or 0, len(self._y))

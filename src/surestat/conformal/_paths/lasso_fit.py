@@ -1,0 +1,119 @@
+"""The elastic net, solved exactly: minimise |y - X b|^2 / 2 + l1 |b|_1 + l2 |b|^2 / 2.
+
+Coordinate descent comes close, but a path needs the very set of active columns, and needs them to
+be independent. An active-set method takes it the rest of the way.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_solve, lapack, solve_triangular
+
+from surestat._core.errors import NoEstimateError
+from surestat._core.types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A design whose columns, with the ridge penalty, have length one (or are zero)."""
+
+    X: Floats
+    lengths: Floats  # What each column was divided by
+    ridge: Floats  # l2 in the new units
+    gram: Floats | None  # X'X, where it is no larger than X
+
+    @classmethod
+    def of(cls, X: Floats, l2: float) -> "Columns":
+        """Scale `X`, in place."""
+        lengths = np.sqrt(np.einsum("ij,ij->j", X, X) + l2)
+        lengths[lengths == 0] = lengths.max() or 1.0
+        X /= lengths
+        return cls(X, lengths, l2 / lengths**2, X.T @ X if X.shape[1] <= len(X) else None)
+
+    def products(self, some: Integers) -> Floats:
+        """Return `some` rows of X'X plus the ridge penalty."""
+        products = self.X[:, some].T @ self.X if self.gram is None else self.gram[some]
+        products[np.arange(len(some)), some] += self.ridge[some]
+        return products
+
+    def among(self, some: Integers) -> Floats:
+        """Return the products of `some` columns with each other."""
+        if self.gram is None:
+            return self.X[:, some].T @ self.X[:, some] + np.diag(self.ridge[some])
+        return self.gram[np.ix_(some, some)] + np.diag(self.ridge[some])
+
+
+def descend(
+    X: Floats,
+    y: Floats,
+    alphas: Floats,
+    l1_ratio: float,
+    tolerance: float,
+    start: Floats | None = None,
+) -> Floats:
+    """Return rough coefficients, (d, alphas), for falling penalties on scikit-learn's scale."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import enet_path
+
+    gram, products = (X.T @ X, X.T @ y) if len(X) > 2 * X.shape[1] else (False, None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return enet_path(
+            X if products is not None else np.asfortranarray(X),
+            y,
+            l1_ratio=l1_ratio,
+            alphas=alphas,
+            precompute=gram,
+            Xy=products,
+            coef_init=start,
+            tol=tolerance,
+            max_iter=300,
+            check_input=False,
+        )[1]
+
+
+def polish(columns: Columns, y: Floats, limits: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Improve `b`, in place, until it is optimal with the l1 weights `limits`.
+
+    Return it and the correlations of the columns with the residuals, less the ridge's share.
+    """
+    targets, signs = y @ columns.X, np.sign(b)
+    noise = 1e-13 * np.linalg.norm(y)
+    for _ in range(50 * (min(columns.X.shape) + 20)):
+        active = np.flatnonzero(signs)
+        step, longest = _step(columns.among(active), targets[active], limits[active], b, signs)
+        shrinking = np.flatnonzero(step * signs[active] < 0)
+        zeros = -b[active[shrinking]] / step[shrinking]
+        b[active] += zeros.min(initial=longest) * step
+        if zeros.min(initial=np.inf) < longest:
+            leaving = active[shrinking[zeros.argmin()]]
+            b[leaving] = signs[leaving] = 0.0
+            continue
+        fitted = columns.X.T @ (columns.X @ b) if columns.gram is None else columns.gram @ b
+        correlations = targets - fitted - columns.ridge * b
+        excess = np.where(signs == 0, np.abs(correlations) - limits, 0.0)
+        if excess.max() <= noise + 1e-13 * np.abs(b).sum():
+            return b, correlations
+        signs[excess.argmax()] = np.sign(correlations[excess.argmax()])
+    raise NoEstimateError("The lasso did not converge. Use a larger alpha, or standardize=True.")
+
+
+def _step(
+    gram: Floats, targets: Floats, limits: Floats, b: Floats, signs: Floats
+) -> tuple[Floats, float]:
+    """Return a way to improve the active coefficients, and how much of it may be taken."""
+    b, signs = b[signs != 0], signs[signs != 0]
+    step = np.zeros(len(b))
+    if not len(b):
+        return step, 1.0
+    factor, order, rank, _ = lapack.dpstrf(gram, tol=1e-13)
+    order -= 1
+    if rank == len(b):
+        step[order] = cho_solve((factor, False), (targets - limits * signs)[order])
+        return step - b, 1.0
+    # The columns are dependent: trade them against each other, at no cost, until one is unused.
+    step[order[:rank]] = solve_triangular(factor[:rank, :rank], factor[:rank, rank])
+    step[order[rank]] = -1.0
+    step[np.abs(step) < 1e-9] = 0.0
+    return step * (np.sign(-(limits * signs) @ step) or signs[order[rank]]), np.inf

@@ -1,0 +1,132 @@
+"""Conformal quantile regression with the randomised dual.
+
+Fit the quantile q to all n + 1 rows. Their duals, the slopes of the loss at their residuals, lie in
+[q - 1, q], and a free intercept makes them sum to zero. So by exchangeability the new row's has the
+mean zero, and lies below an independent U ~ Uniform(q - 1, q) with probability exactly q. The dual
+rises with y, so the candidates for which it does are those below one bound: the y at the pull U.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+import numpy as np
+
+from surestat._core.errors import warn
+from surestat._core.types import Floats
+from surestat.conformal._hashing import row_uniforms
+from surestat.conformal._paths.huber import ClippedFit
+from surestat.conformal._paths.losses import Clipped
+from surestat.conformal._paths.newton import Design
+from surestat.conformal._paths.simplex import Span, Vertex
+from surestat.conformal._paths.tableau import Request
+from surestat.conformal._ranks import conformal_rank
+from surestat.conformal._sets import Sets
+
+Side = Literal["two-sided", "upper", "lower"]
+
+_PVALUES = np.array([0.001, 0.002, 0.005, *np.arange(1, 101) / 100])
+_KEPT_FITS = 16
+
+
+class QuantileFit(Protocol):
+    """A training fit at one quantile."""
+
+    @property
+    def b(self) -> Floats:
+        """The coefficients, in the coordinates of the design."""
+
+    def bounds(self, X: Floats, pulls: Floats) -> Floats:
+        """Return the centred y at which each new row's dual equals its pull."""
+
+
+class SmoothedFit:
+    """The pinball loss with a quadratic corner of width `smoothing`, and a ridge penalty."""
+
+    def __init__(self, design: Design, quantile: float, smoothing: float) -> None:
+        self._design, self._quantile, self._smoothing = design, quantile, smoothing
+        loss = Clipped(smoothing * (quantile - 1), smoothing * quantile)
+        # Few rows lie in the corner, so a start from a wider one saves Newton steps.
+        b = design.minimise(Clipped(8 * loss.low, 8 * loss.high))
+        self._fit = ClippedFit(design, loss, 0, b)
+        self.b = self._fit.b
+
+    def bounds(self, X: Floats, pulls: Floats) -> Floats:
+        """Follow each row's path as far as its pull."""
+        Z, sides, n = self._design.rows(X), np.copysign(1.0, pulls), len(self._design.y)
+        new, scores = self._fit.whiten(Z), self._smoothing * np.abs(pulls)
+        radius = scores * np.linalg.norm(new, axis=1) + 1e-9 * self._smoothing
+        outcome = self._fit.follow(new, Request(sides[:, None], radius, None, scores[:, None]))
+        bounds = Z @ self.b + sides * outcome.distance[:, 0]
+        # The other duals must balance the pull, or else it carries the intercept away.
+        resisted = (-n * self._quantile < pulls) & (pulls < n * (1 - self._quantile))
+        resisted |= not self._design.intercept
+        for row in np.flatnonzero(outcome.exhausted[:, 0] & resisted):
+            pull = sides[row] * scores[row]
+            bounds[row] = Z[row] @ self._fit.pulled(Z[row], pull) + pull
+        return np.where(resisted, bounds, sides * np.inf)
+
+
+class QuantileSolver:
+    """Fits each quantile when a level first asks for it. Point predictions are at `quantile`."""
+
+    block_rows = 2048
+
+    def __init__(
+        self, design: Design | Span, smoothing: float, side: Side, quantile: float, seed: int
+    ) -> None:
+        self._design, self._side, self._seed = design, side, seed
+        self.alpha = design.alpha
+        self.smoothing, self.scored = smoothing, len(design.y)
+        self._fits: dict[float, QuantileFit] = {}
+        self.coef, self.intercept = design.coefficients(self._fit(quantile).b)
+
+    def points(self, X: Floats) -> Floats:
+        """Return the predictions of the training fit."""
+        return X @ self.coef + self.intercept
+
+    def sets(self, X: Floats, levels: Sequence[float]) -> list[Sets]:
+        """Return the values between the bounds; none where they cross."""
+        uniforms = row_uniforms(X, self._seed)
+        found = [Sets.from_intervals(*self._ends(X, uniforms, level)) for level in levels]
+        infinite = 0 if self._side == "two-sided" else 1
+        for sets in found:
+            if np.any(np.isinf(sets.low) * 1 + np.isinf(sets.high) > infinite):
+                warn(
+                    "Some bounds are infinite: the training rows are too few to resist a new row "
+                    "at this quantile. More rows, a lower level or a penalty make them finite."
+                )
+        return found
+
+    def pvalues(self, X: Floats, y: Floats) -> Floats:
+        """Return the least p on a grid for which no set of level 1 - p or lower holds `y`."""
+        uniforms, pvalues = row_uniforms(X, self._seed), np.ones(len(y))
+        rows = np.arange(len(y))
+        for p in _PVALUES[-2::-1]:
+            if not len(rows) or conformal_rank(1 - p, self.scored) > self.scored:
+                break
+            low, high = self._ends(X[rows], uniforms[rows], 1 - p)
+            rows = rows[(y[rows] < low) | (y[rows] > high)]
+            pvalues[rows] = p
+        return pvalues
+
+    def _ends(self, X: Floats, uniforms: Floats, level: float) -> tuple[Floats, Floats]:
+        centre = self._design.centre
+        miss = (1 - level) / 2 if self._side == "two-sided" else 1 - level
+        low, high = np.full(len(X), -np.inf), np.full(len(X), np.inf)
+        # Both sides share one number. Mirroring it instead makes the bounds cross far more often.
+        if self._side != "upper":
+            low = self._fit(miss).bounds(X, miss - 1 + uniforms) - centre.tie
+        if self._side != "lower":
+            high = self._fit(1 - miss).bounds(X, uniforms - miss) + centre.tie
+        empty = (low == np.inf) | (high == -np.inf)
+        return np.where(empty, np.inf, low + centre.y), np.where(empty, -np.inf, high + centre.y)
+
+    def _fit(self, quantile: float) -> QuantileFit:
+        fit = self._fits.get(quantile)
+        if fit is None:
+            if isinstance(self._design, Span):
+                fit = Vertex.optimal(self._design, quantile)
+            else:
+                fit = SmoothedFit(self._design, quantile, self.smoothing)
+            self._fits = dict([*self._fits.items(), (quantile, fit)][-_KEPT_FITS:])
+        return fit

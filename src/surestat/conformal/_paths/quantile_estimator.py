@@ -1,0 +1,115 @@
+"""Quantile regression with the randomised dual as an estimator."""
+
+from typing import Any, Literal, get_args
+
+from surestat._core.checks import check_choice, check_probability
+from surestat._core.errors import InputError
+from surestat._core.guarantee import Guarantee
+from surestat._core.types import Floats
+from surestat.conformal._estimator import ConformalRegressor
+from surestat.conformal._paths.newton import Design
+from surestat.conformal._paths.options import check_setting, unproved
+from surestat.conformal._paths.quantile import QuantileSolver, Side
+from surestat.conformal._paths.simplex import Span
+from surestat.conformal._paths.tuning import robust_ridge, shuffled, tuning_rows
+
+TUNING_SHARE = 0.2
+SMOOTHING = 0.5  # In standard deviations of the errors
+_FEWEST_FITTED = 19  # With fewer rows, some two-sided 90% bounds are infinite.
+_EXACT_ON_AVERAGE = Guarantee(
+    "finite-sample",
+    "If the training rows and the new row are exchangeable, the set holds the true value with at "
+    "least the stated probability, on average over both and over a random number drawn for the "
+    "row. No model of the data is assumed.",
+)
+_NO_INTERCEPT = Guarantee(
+    "none",
+    "The coverage of quantile regression rests on a free intercept. Without one it can be far "
+    "from the stated level; use fit_intercept=True.",
+)
+
+
+class ConformalQuantile(ConformalRegressor):
+    """Bounds from linear quantile regression, made exact by the randomised dual.
+
+    Each bound has its own slopes, so the width follows noise that grows along the columns. A row's
+    random number comes from `random_state` and its values. Bounds that cross make an empty set.
+
+    The fit at the quantile q minimises ``sum loss(r) + alpha |b|^2 / 2``, where the slope of the
+    loss is r clipped to ``[smoothing (q - 1), smoothing q]``.
+
+    Parameters
+    ----------
+    alpha
+        The penalty. ``"auto"`` chooses it on a random fifth of the training rows, which then leave
+        the fit. That is exact, like a number. ``"cv"`` chooses it on all training rows, and has no
+        guarantee. 0 is the published method: the plain pinball loss, whose bounds are often
+        infinite when there are many columns.
+    side
+        ``"two-sided"``, or only an ``"upper"`` or a ``"lower"`` bound.
+    smoothing
+        The width of the loss's quadratic corner, in the units of y. ``"auto"`` is half a robust
+        standard deviation of the tuning rows' leave-one-out errors, or none at ``alpha=0``.
+    quantile
+        The quantile that `predict`, `coef_` and `intercept_` describe. It does not affect the sets.
+    fit_intercept, standardize, random_state, n_jobs
+        As for `ConformalLasso`. The guarantee needs the intercept.
+    """
+
+    def __init__(
+        self,
+        alpha: float | Literal["auto", "cv"] = "auto",
+        side: Side = "two-sided",
+        *,
+        smoothing: float | Literal["auto"] = "auto",
+        quantile: float = 0.5,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.side = side
+        self.smoothing = smoothing
+        self.quantile = quantile
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def smoothing_(self) -> float:
+        """The `smoothing` of the fit to the training rows."""
+        return self.solver_.smoothing  # type: ignore[attr-defined]
+
+    def _fit_solver(self, X: Floats, y: Floats) -> QuantileSolver:
+        side = check_choice("side", self.side, get_args(Side))
+        quantile = check_probability("quantile", self.quantile)
+        return QuantileSolver(*self._tuned_design(X, y), side, quantile, self._seed)
+
+    def _tuned_design(self, X: Floats, y: Floats) -> tuple[Design | Span, float]:
+        alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
+        smoothing = check_setting("smoothing", self.smoothing, "auto")
+        if alpha == 0:
+            if smoothing != "auto":
+                raise InputError(f"smoothing is {smoothing!r}, which needs an alpha above 0.")
+            return Span(X, y, self.fit_intercept), 0.0
+        if alpha == "cv":
+            penalty, scale = robust_ridge(X, y, self.fit_intercept)
+        elif "auto" in (alpha, smoothing):
+            X, y = shuffled(X, y, self._seed)
+            seen = tuning_rows(len(y), TUNING_SHARE, _FEWEST_FITTED)
+            penalty, scale = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
+            X, y = X[seen:], y[seen:]
+        smoothing = SMOOTHING * scale if smoothing == "auto" else smoothing
+        if not smoothing:
+            return Span(X, y, self.fit_intercept, slopes=False), 0.0
+        if isinstance(alpha, str):
+            # On normal errors this shrinks as much as the ridge penalty does, at any usual level.
+            alpha = penalty * min(0.5 * smoothing / scale, 1.0) if scale else penalty
+        return Design(X, y, alpha, self.fit_intercept), smoothing
+
+    def _guarantee(self) -> Guarantee:
+        if not self.fit_intercept:
+            return _NO_INTERCEPT
+        return unproved("QUANTILE_CV") if self.alpha == "cv" else _EXACT_ON_AVERAGE

@@ -1,0 +1,122 @@
+"""Penalties and scales chosen from data.
+
+A choice that has seen the training rows but not the new row breaks their symmetry. So "auto"
+chooses on a random share of the rows, and never ranks the new row among those. Given that share,
+the choice is a constant, and the other rows are exchangeable with the new one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surestat._core.types import Floats
+from surestat.conformal._paths.centring import centred
+from surestat.conformal._paths.lasso_fit import descend
+
+_FEWEST_ROWS = 5
+_MOST_ROWS = 2000
+_FOLDS = 5
+_PATIENCE = 4
+
+
+def shuffled(X: Floats, y: Floats, seed: int) -> tuple[Floats, Floats]:
+    """Return the rows in a random order, so that the first ones are a random share."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    return X[order], y[order]
+
+
+def tuning_rows(n: int, share: float, keep: int = 9) -> int:
+    """Return how many of `n` rows to tune on: about `share`, or none if `keep` would not remain.
+
+    One less than a multiple of 20 remain (or 9), so that the usual levels are met without excess.
+    """
+    wanted = n - min(share * n, _MOST_ROWS)
+    nearest = 20 * max(1, round(wanted / 20)) - 1
+    choices = (rest for rest in (nearest, nearest - 20, 9) if keep <= rest <= n - _FEWEST_ROWS)
+    return n - next(choices, n)
+
+
+def lasso_alpha(X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int) -> float:
+    """Return the penalty with the least cross-validated error, rescaled to `n` rows."""
+    if len(y) < 2:
+        return np.inf
+    X, y, _ = centred(X[:, X.any(axis=0)], y, intercept)
+    y = y - intercept * y.mean()
+    # The elastic net mixes units, so its grid must reach whichever penalty alone would do.
+    tops = np.abs(y @ X).max(initial=0.0) / len(y), 10 * np.square(X).mean(axis=0).max(initial=0.0)
+    if not tops[0]:
+        return np.inf
+    top = 1 / (l1_ratio / tops[0] + (1 - l1_ratio) / tops[1])
+    alphas = top * 10 ** -np.arange(-0.25, 5, 0.125)
+    folds = np.arange(len(y)) % _FOLDS
+    splits = [_Split.of(X, y, folds == fold, intercept) for fold in range(min(_FOLDS, len(y)))]
+    errors: list[float] = []
+    # Small penalties are the slow ones, so the search ends once the error has clearly turned.
+    while len(errors) < len(alphas) and (
+        not errors or len(errors) - np.argmin(errors) <= _PATIENCE
+    ):
+        some = alphas[len(errors) :][:8]
+        errors.extend(sum(split.errors(some, l1_ratio) for split in splits))
+    fitted_rows = len(y) if len(y) == n else len(y) * (1 - 1 / _FOLDS)
+    return float(alphas[np.argmin(errors)] * (fitted_rows / n) ** (1 - l1_ratio / 2))
+
+
+@dataclass
+class _Split:
+    """One fold of cross-validation, and the coefficients at its last penalty."""
+
+    X: Floats
+    y: Floats
+    X_out: Floats
+    y_out: Floats
+    coef: Floats
+
+    @classmethod
+    def of(cls, X: Floats, y: Floats, out: Floats, intercept: bool) -> "_Split":
+        X, y = X - intercept * X[~out].mean(axis=0), y - intercept * y[~out].mean()
+        return cls(np.asfortranarray(X[~out]), y[~out], X[out], y[out], np.zeros(X.shape[1]))
+
+    def errors(self, alphas: Floats, l1_ratio: float) -> Floats:
+        coefs = descend(self.X, self.y, alphas, l1_ratio, 1e-4, self.coef)
+        self.coef = coefs[:, -1].copy()
+        return np.square(self.y_out[:, None] - self.X_out @ coefs).sum(axis=0)
+
+
+def robust_ridge(X: Floats, y: Floats, intercept: bool) -> tuple[float, float]:
+    """Return a ridge penalty, by leave-one-out error, and the scale of those errors.
+
+    Responses far from their leave-one-out predictions are pulled in, round by round, so outliers
+    sway neither. The penalty is in sum form, where the best one does not depend on n. The scale is
+    0 if the rows cannot show one.
+    """
+    if len(y) < 2:
+        return np.inf, 0.0
+    X, y, centre = centred(X, y, intercept)
+    U, singular, _ = np.linalg.svd(X, full_matrices=False)
+    kept = singular > 1e-9 * singular[0]
+    U, values = U[:, kept], singular[kept] ** 2
+    penalties = np.array([np.inf])
+    if len(values):
+        # Rows that can be interpolated say little about small penalties, which may hurt with more.
+        saturated = len(values) >= len(y) - 1
+        least = 0.02 * np.median(values) if saturated else max(1e-3 * values[-1], 1e-11 * values[0])
+        penalties = np.geomspace(
+            1e3 * values[0], least, 2 + int(5 * np.log10(1e3 * values[0] / least))
+        )
+    kept_share = values[:, None] / (values[:, None] + penalties)
+    remaining = (1 - intercept / len(y) - U**2 @ kept_share).clip(1e-12)
+    target = y.clip(-10 * centre.spread, 10 * centre.spread)
+    for _ in range(10):
+        level = target - intercept * target.mean()
+        errors = (level[:, None] - U @ (kept_share * (level @ U)[:, None])) / remaining
+        best = np.square(errors).sum(axis=0).argmin()
+        predictions = target - errors[:, best]
+        scale = _scale(y - predictions)
+        target = predictions + (y - predictions).clip(-3 * scale, 3 * scale)
+    return float(penalties[best]), max(scale, 1e-6 * centre.spread)
+
+
+def _scale(errors: Floats) -> float:
+    """Return the standard deviation of normal errors with the same median size, zeros aside."""
+    sizes = np.abs(errors[errors != 0])
+    return 1.4826 * float(np.median(sizes)) if len(sizes) else 0.0
