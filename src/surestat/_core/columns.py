@@ -129,7 +129,7 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
     if has_names(data):
         try:
             frame = data if _is_direct(data) else nw.from_native(data)
-            names = frame.columns.tolist() if is_pandas_dataframe(frame) else frame.columns
+            names = frame.columns.tolist() if is_pandas_dataframe(data) else frame.columns
             if len(set(names)) < len(names):
                 raise DuplicateError(listing(n for n, k in Counter(names).items() if k > 1))
         except DuplicateError as error:
@@ -155,13 +155,9 @@ def _is_plain_series(values: Any) -> bool:
     """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
     if isinstance(values, np.ndarray | nw.Series):
         return False
-    if is_polars_series(values):
-        return values.dtype.is_float() or values.dtype.is_integer()
-    return (
-        is_pandas_series(values)
-        and isinstance(values.dtype, np.dtype)
-        and values.dtype.kind in "fiub"
-    )
+    if is_pandas_series(values):
+        return isinstance(dtype := values.dtype, np.dtype) and dtype.kind in "fiub"
+    return is_polars_series(values) and ((dtype := values.dtype).is_float() or dtype.is_integer())
 
 
 def _from_series(series: nw.Series[Any], name: Hashable, source: str) -> Column:
@@ -198,7 +194,7 @@ def _from_text(series: nw.Series[Any], name: Hashable) -> Column:
 
 
 def _from_array(array: NDArray[Any], name: Hashable, source: str) -> Column:
-    if array.dtype in (np.float32, np.float64):
+    if array.dtype.char in "fd" and array.dtype.isnative:
         return Column(name, "number", array)
     match array.dtype.kind:
         case "i" | "u" | "f":
