@@ -146,6 +146,16 @@ def test_a_file_unlike_the_others_in_its_folder_is_named(parts, odd, message):
         read_table("my [parts]")
 
 
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [([1, np.inf], "row 2, column 'x': 'inf' is infinite"), ([[1.0]], "'x' has type List")],
+)
+def test_declared_columns_are_checked_too(values, message):
+    pl.DataFrame({"x": values}, strict=False).write_parquet("t.parquet")
+    with pytest.raises(InputError, match=message):
+        read_table("t.parquet")
+
+
 def test_two_files_saved_differently_give_comparable_columns():
     Path("a.csv").write_text("ID;Day;ok;code;g\n1;31.01.2024;yes;A;5\n2;01.02.2024;no;B;6\n")
     columns = {"day": ["2024-01-31"], "ok": [1], "code": [7], "g": [5.0], "extra": [0]}

@@ -4,12 +4,13 @@ import io
 import os
 import shlex
 import sys
+import traceback
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from surestat import InputError, NoEstimateError, SurestatWarning, __version__
 from surestat._core.summary import printable
@@ -32,8 +33,9 @@ for position, command in enumerate(_COMMANDS):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a letter shows its code, and the run goes on.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # A terminal that lacks a letter shows its code. A pipe or file loses nothing.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         status = run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
@@ -47,8 +49,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("There is not enough memory for this request.")
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
+    except UnusedCliTokensError as error:
+        return _fail(f"{error} Put a glob in quotes, and repeat an option for each of its values.")
     except (CycloptsError, InputError, NoEstimateError) as error:
         return _fail(error)
+    except Exception:
+        # Python's own status would be 1, which a script takes for a met --fail-below.
+        traceback.print_exc()
+        return 70
     return status
 
 

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
     from surestat.files import Format
 
+Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
+
 _CONNECT_SECONDS = 10
 
 
@@ -69,8 +72,8 @@ class Reading:
     header_row: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
     decimal: Literal["point", "comma"] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
-    text: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
-    number: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    text: Repeated = ()
+    number: Repeated = ()
     keep_empty_rows: bool = False
     scheduler: str | None = None
 

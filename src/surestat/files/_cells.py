@@ -53,6 +53,13 @@ class Cells:
         if faulty.any():
             self.refuse_at(faulty.arg_true()[0], cause)
 
+    def refuse_infinite(self) -> None:
+        """Raise for the first infinite number, if the cells are numbers already."""
+        if self.text.dtype.is_float():
+            self.refuse(
+                self.text.is_infinite(), "is infinite. Give a finite number, or leave a gap."
+            )
+
     def refuse_at(self, index: int, cause: str) -> NoReturn:
         """Raise for one cell. `cause` continues a sentence that starts with its text."""
         raise InputError(

@@ -81,7 +81,7 @@ class Grid(Source):
             values = to_typed(cells, kind, like, self.marks, self.format.date_order)
         if not values.dtype.is_float() or values.is_finite().all():
             return values
-        cells.refuse(values.is_infinite(), "is infinite. Give a finite number, or leave a gap.")
+        replace(cells, text=values).refuse_infinite()
         return values.fill_nan(None)
 
     def _without_empty_rows(self, body: pl.DataFrame) -> pl.DataFrame:

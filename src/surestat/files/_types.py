@@ -45,23 +45,6 @@ def wanted_kind(name: str, request: Request, format: Format) -> Kind | None:
     return None if model is None else kind_of(model)
 
 
-def to_kind(column: pl.Series, kind: Kind | None, label: str, first_row: int) -> pl.Series:
-    """Convert a column whose file declares its type, if another `kind` is wanted."""
-    if kind in (None, kind_of(column)) or column.dtype.is_nested():
-        return column
-    if kind == "number" and column.dtype == pl.Boolean:
-        return column.cast(pl.Int64)
-    text = column.alias("").cast(pl.String)
-    if column.dtype.is_float():
-        text = text.str.strip_suffix(".0").replace("NaN", None)
-    if kind == "category":
-        return text.alias(column.name)
-    cells = Cells(
-        label, column.name, text, pl.int_range(first_row, first_row + len(text), eager=True)
-    )
-    return to_typed(cells, kind, None, Marks(None, ".", "."), None).alias(column.name)
-
-
 def to_typed(
     cells: Cells, kind: Kind | None, like: pl.Series | None, marks: Marks, date_order: str | None
 ) -> pl.Series:

@@ -115,8 +115,6 @@ def _defused(text: pl.Series) -> pl.Series:
 
 def _savable(column: pl.Series) -> pl.Series:
     """Return a column in a type that a text file or a sheet can hold."""
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        raise InputError(f"Column {column.name!r} has type {column.dtype}; save it as Parquet.")
     # Polars would take a name such as ^x$ for a pattern.
     column = column.alias("")
     if column.dtype == pl.Duration:
