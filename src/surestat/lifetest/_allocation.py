@@ -50,8 +50,10 @@ class Allocator:
         ideal = free * (self._shares(self._least / free) if self._least else self._unconstrained)
         tested = self._least + np.floor(ideal)
         for _ in range(devices - int(tested.sum())):
-            # The trace of devices keeps the information invertible until enough cells are filled.
-            tested[self._gains(tested + 1e-3 * ideal + 1e-9).argmax()] += 1
+            # A trace of devices keeps the information invertible until enough cells are filled.
+            gains = self._gains(tested + 1e-3 * ideal + 1e-9)
+            # Keep to the cells of the ideal plan: a lone device elsewhere is not worth an oven.
+            tested[(gains * (ideal > 0.01 * ideal.max())).argmax()] += 1
         return tested
 
     @cached_property
@@ -66,9 +68,7 @@ class Allocator:
                 break
             shares *= np.sqrt(gains)
             shares /= shares.sum()
-        # Cells that are still on their way to nothing would each get a stray device.
-        shares[shares < 0.01 * shares.max()] = 0.0
-        return shares / shares.sum()
+        return shares
 
     def _gains(self, tested: Floats) -> Floats:
         pulls = np.linalg.solve(self._information(tested), self._aims).T @ self._scores

@@ -95,7 +95,9 @@ def assess(
         shape: Any = "varying" if fit.shape == "varying" and family != "exponential" else "constant"
         other = fit if family == fit.family else fit.refit(family=family, shape=shape)
         likelihood = _if_possible(lambda: other.maximum_likelihood)
-        return alternative(other, likelihood and 2 * (len(other.params) - likelihood.loglik))
+        return alternative(
+            other, 2 * (len(other.params) - likelihood.loglik) if likelihood else None
+        )
 
     harshest = model.cells.condition(int(model.log_scale(fit._natural, model.design[:-1]).argmin()))
     bad_cell = _if_possible(fit.bad_cell_test)

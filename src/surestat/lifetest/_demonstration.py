@@ -33,9 +33,10 @@ class Demonstration(Result):
     def summary(self) -> Summary:
         """Return the bound in a sentence."""
         test = "the mission" if self.missions == 1 else f"a test worth {self.missions:g} missions"
+        level = f"{100 * self.confidence_level:g}%"
         answer = (
             f"If all {self.devices:,} devices survive {test}, the reliability over one mission is "
-            f"at least {written(self.reliability)} with {100 * self.confidence_level:g}% confidence."
+            f"at least {written(self.reliability)} with {level} confidence."
         )
         return Summary("Zero-failure demonstration", answer, self.guarantee)
 

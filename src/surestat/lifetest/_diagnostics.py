@@ -90,7 +90,7 @@ class BadCellTest(Result):
 
     def summary(self) -> Summary:
         """Name the flagged cell, if there is one."""
-        evidence = f"{format_number(np.nanmax(self.statistics))}, threshold {self.threshold:.3g}"
+        evidence = f"{np.nanmax(self.statistics):.3g}, threshold {self.threshold:.3g}"
         answer = f"No cell is at odds with the others (largest fall in deviance {evidence})."
         if self.flagged is not None:
             answer = (

@@ -169,28 +169,11 @@ class Fit(Scenario):
 
     def wald_test(self, hypothesis: Hypothesis) -> HypothesisTest:
         """Test values of parameters, or that a function of the dict of parameters is zero."""
-        constraint = _hypotheses.to_constraint(self._model, hypothesis, self._natural)
-        statistic, df = _hypotheses.wald_statistic(constraint, self._natural, self._covariance)
-        guarantee = self._promise("The test keeps its level")
-        return HypothesisTest("Wald", _hypotheses.in_words(hypothesis), statistic, df, guarantee)
+        return _hypotheses.wald_test(self, hypothesis)
 
     def rao_test(self, hypothesis: Hypothesis) -> HypothesisTest:
         """Test the same hypotheses by the score at the restricted estimator, and return both."""
-        model = self._model
-        constraint = _hypotheses.to_constraint(model, hypothesis, self._natural)
-        restricted = _hypotheses.fit_under(model, self.gamma, constraint, self._natural)
-        params = model.by_name(model.to_reported(restricted.theta))
-        if isinstance(hypothesis, Mapping):
-            params |= {name: float(value) for name, value in hypothesis.items()}
-        return HypothesisTest(
-            "Rao",
-            _hypotheses.in_words(hypothesis),
-            restricted.rao(),
-            restricted.normals.shape[1],
-            self._promise("The test keeps its level"),
-            params,
-            model.by_name(_hypotheses.restricted_stderr(model, restricted)),
-        )
+        return _hypotheses.rao_test(self, hypothesis)
 
     def constant_shape_test(self) -> HypothesisTest:
         """Return the Rao test that the shape is the same at all stresses."""

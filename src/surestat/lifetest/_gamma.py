@@ -5,7 +5,7 @@ whose fitted F is near 0 or 1, whatever their residual. It protects against stra
 but where failures are rare it would discount the very failures that the fit rests on.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
@@ -39,7 +39,8 @@ class Choice(NamedTuple):
 def check_gamma(gamma: Any) -> Gamma:
     """Return a rule's name, or a number from 0 to `MAX_GAMMA`."""
     if isinstance(gamma, str):
-        return check_choice("gamma, unless it is a number,", gamma, ("auto", "tuned"))  # type: ignore[return-value]
+        check_choice("gamma, unless it is a number,", gamma, ("auto", "tuned"))
+        return cast(Gamma, gamma)
     if check_positive("gamma", gamma, allow_zero=True) > MAX_GAMMA:
         raise InputError(
             f"gamma is {gamma!r}; give at most {MAX_GAMMA:g}. Above 1 is seldom useful."

@@ -20,6 +20,8 @@ from surestat.lifetest._restricted import Constraint, Restricted, jacobian, rest
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from surestat.lifetest._fit import Fit
+
 Hypothesis = Mapping[str, float] | Callable[[dict[str, float]], Any]
 
 
@@ -27,7 +29,7 @@ Hypothesis = Mapping[str, float] | Callable[[dict[str, float]], Any]
 class HypothesisTest(Result):
     """A statistic that is chi-square with `df` degrees of freedom under the hypothesis.
 
-    The Rao test also holds the restricted estimator, in `params` and `stderr`.
+    The Rao test also holds the restricted estimator, if it exists, in `params` and `stderr`.
     """
 
     method: str
@@ -87,11 +89,19 @@ def to_constraint(model: Model, hypothesis: Hypothesis, natural: Floats) -> Cons
     return constraint
 
 
-def in_words(hypothesis: Hypothesis) -> str:
+def _in_words(hypothesis: Hypothesis) -> str:
     """Write a hypothesis for a sentence."""
     if isinstance(hypothesis, Mapping):
         return " and ".join(f"{name} = {float(value):g}" for name, value in hypothesis.items())
     return "the given function = 0"
+
+
+def wald_test(fit: "Fit", hypothesis: Hypothesis) -> HypothesisTest:
+    """Return the Wald test."""
+    constraint = to_constraint(fit._model, hypothesis, fit._natural)
+    statistic, df = wald_statistic(constraint, fit._natural, fit._covariance)
+    guarantee = fit._promise("The test keeps its level")
+    return HypothesisTest("Wald", _in_words(hypothesis), statistic, df, guarantee)
 
 
 def wald_statistic(
@@ -102,18 +112,45 @@ def wald_statistic(
     return float(gap @ np.linalg.solve(normals.T @ covariance @ normals, gap)), len(gap)
 
 
-def fit_under(model: Model, gamma: float, constraint: Constraint, natural: Floats) -> Restricted:
-    """Return the restricted estimator, in natural coordinates."""
-    fit = restrict(model.objective(gamma).using(model.natural), constraint, natural)
-    if fit is None or not math.isfinite(fit.rao()):
+def rao_test(fit: "Fit", hypothesis: Hypothesis) -> HypothesisTest:
+    """Return the Rao test, with the restricted estimator."""
+    model, params, stderr = fit._model, None, None
+    constraint = to_constraint(model, hypothesis, fit._natural)
+    if restricted := restrict(fit._objective, constraint, fit._natural):
+        params = model.by_name(model.to_reported(restricted.theta))
+        if isinstance(hypothesis, Mapping):
+            params |= {name: float(value) for name, value in hypothesis.items()}
+        stderr = model.by_name(_restricted_stderr(model, restricted))
+    else:
+        restricted = _with_falling_failures(fit, constraint)
+    if not restricted or not math.isfinite(statistic := restricted.rao()):
         raise NoEstimateError(
-            "Under the hypothesis the best fit is not finite: it is a step, or its failures do not "
-            "rise with time. The Rao test needs that fit; use the Wald test."
+            "Under the hypothesis the best fit is not finite. The Rao test needs that fit; use "
+            "the Wald test."
         )
-    return fit
+    df, guarantee = restricted.normals.shape[1], fit._promise("The test keeps its level")
+    return HypothesisTest("Rao", _in_words(hypothesis), statistic, df, guarantee, params, stderr)
 
 
-def restricted_stderr(model: Model, fit: Restricted) -> Floats:
+@np.errstate(all="ignore")
+def _with_falling_failures(fit: "Fit", constraint: Constraint) -> Restricted | None:
+    """Return the restricted fit with a negative shape, which is no life distribution.
+
+    Where harsher cells are inspected earlier, "no effect of stress" can be fitted only so. The
+    score there is still a valid test, and the one that a binomial regression would give.
+    """
+    model = fit._model
+
+    def across_zero(working: Floats) -> Floats:
+        # Times beta, a condition on the scale's coefficients -c / beta has no pole at beta = 0.
+        return constraint(model.to_natural(working)) * working[model.n_scale]
+
+    if model.fixed_shape or jacobian(constraint, fit._natural)[model.n_scale :].any():
+        return None  # A hypothesis about the shape says that it is positive.
+    return restrict(model.objective(fit.gamma), across_zero, fit._working)
+
+
+def _restricted_stderr(model: Model, fit: Restricted) -> Floats:
     """Return the standard errors from P C P', where P is J^-1 within the tangent plane."""
     _, expected, variance = (a[..., 0] for a in fit.objective.information(fit.theta))
     tangents = np.linalg.qr(fit.normals, mode="complete").Q[:, fit.normals.shape[1] :]

@@ -7,12 +7,13 @@ converged only when its step is small and its Hessian is clearly positive defini
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from surestat._core.types import Floats, Mask
 
 _MAX_EVALUATIONS = 150
 # The last step is still taken, and convergence is quadratic: the error is near its square.
-_TOLERANCE = 1e-5
+_TOLERANCE = 4e-5
 _LONGEST_STEP = 2.0
 # Curvature below this share of the objective's scale counts as none.
 FLAT = 1e-10
@@ -42,7 +43,8 @@ def minimise(problem: Problem, start: Floats) -> Minimum:
     batch = start.shape[1]
     result = Minimum(np.empty(start.shape), np.empty(batch), np.empty(batch, dtype=bool))
     scale, members = problem.scale(), np.arange(batch)
-    theta, step, value = start, np.zeros(start.shape), np.full(batch, np.inf)
+    theta, step = start, 0.0 * start
+    value: Floats = np.full(batch, np.inf)
     for evaluations_left in reversed(range(_MAX_EVALUATIONS)):
         trial = theta - step
         trial_value, gradient, hessian = problem.derivatives(trial)
@@ -79,9 +81,13 @@ def minimise(problem: Problem, start: Floats) -> Minimum:
 def solve(matrix: Floats, vector: Floats, floor: float) -> tuple[Floats, Mask]:
     """Solve symmetric systems (n, n, batch), and say which have all pivots above `floor`.
 
-    Gauss-Jordan elimination runs along the batch. LAPACK would be called once per system, and
-    numpy's Cholesky factorisation fails as a whole when one member is indefinite.
+    For a batch, Gauss-Jordan elimination runs along it. LAPACK would be called once per system,
+    and numpy's Cholesky factorisation fails as a whole when one member is indefinite.
     """
+    if vector.shape[1] == 1 and len(vector):
+        factor, solution, failure = dposv(matrix[..., 0], vector)
+        definite = not failure and all(root * root > floor for root in factor.diagonal().tolist())
+        return solution * np.nan if failure else solution, np.array([definite])
     system = np.concatenate([matrix, vector[:, None]], axis=1)
     pivots = np.empty(vector.shape)
     for j, equation in enumerate(system):

@@ -53,13 +53,13 @@ class Predictor(NamedTuple):
     def hessian(self, z: Floats, factor: Any, curvature: Floats, slope: Any = 0.0) -> Floats:
         """Return the sum over cells of curvature * dz dz' + slope * d2z."""
         if not len(self.shape):
-            return _gram(self.linear, self.linear, curvature)
+            return gram(self.linear, self.linear, curvature)
         split, mixed = len(self.linear), curvature * z + slope
         matrix = np.empty((split + len(self.shape),) * 2 + z.shape[1:])
-        matrix[:split, :split] = _gram(self.linear, self.linear, curvature * factor * factor)
-        matrix[:split, split:] = _gram(self.linear, self.shape, mixed * factor)
+        matrix[:split, :split] = gram(self.linear, self.linear, curvature * factor * factor)
+        matrix[:split, split:] = gram(self.linear, self.shape, mixed * factor)
         matrix[split:, :split] = matrix[:split, split:].swapaxes(0, 1)
-        matrix[split:, split:] = _gram(self.shape, self.shape, mixed * z)
+        matrix[split:, split:] = gram(self.shape, self.shape, mixed * z)
         return matrix
 
     def directions(self, theta: Floats) -> Floats:
@@ -89,7 +89,7 @@ class Objective:
 
     def scale(self) -> float:
         """Return the order of size of the information: the count of the rarer outcome."""
-        return max(min(self.counts[:, :, 0].sum(axis=1).tolist()), 1.0)
+        return max(min(np.add.reduce(self.counts[:, :, 0], 1).tolist()), 1.0)
 
     def outcomes(self, theta: Floats) -> Outcomes:
         """Return each cell's probabilities."""
@@ -162,7 +162,7 @@ class Objective:
         offset, linear, shape = self.predictor
 
         def on_block(cells: slice) -> Derivatives:
-            predictor = Predictor(offset[cells], linear[:, cells], shape[:, cells])
+            predictor = Predictor(offset[cells], linear[:, cells].copy(), shape[:, cells].copy())
             with np.errstate(all="ignore"):  # Threads do not inherit the caller's setting.
                 block = Objective(self.family, predictor, self.counts[:, cells], self.gamma)
                 return method(block, theta)
@@ -178,7 +178,7 @@ def sandwich(objective: Objective, theta: Floats) -> tuple[Floats, Floats]:
     return inverse, inverse @ variance @ inverse
 
 
-def _gram(left: Floats, right: Floats, weights: Floats) -> Floats:
+def gram(left: Floats, right: Floats, weights: Floats) -> Floats:
     """Return the sum over cells of weight * left right', with the smaller temporary."""
     if weights.shape[1] == 1:
         return (left * weights.T).dot(right.T)[:, :, None]

@@ -89,8 +89,8 @@ class Plan(Result):
         answer = (
             f"With {self.devices:,} devices in these {len(self.cells)} cells, expect the "
             f"{100 * self.confidence_level:g}% lower bound on the {self.quantity}"
-            f"{describe(self.use, ' at ')} to lie a factor of {self.precision:.3g} below its "
-            f"estimate, with a {self.no_estimate:.1%} chance that the test gives no estimate."
+            f"{describe(self.use, ' at ')} to lie a factor of about {self.precision:.3g} below "
+            f"its estimate, with a {self.no_estimate:.1%} chance that the test gives no estimate."
         )
         header = (*map(str, self.use), "time", "devices", "chance of failure", "expected failures")
         rows = [

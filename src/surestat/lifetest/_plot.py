@@ -28,7 +28,11 @@ def plain_log_ticks(axis: Axis) -> None:
     """Label a logarithmic axis with ordinary numbers, however few decades it spans."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
     if decades < 2.5:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)) if decades > 0.7 else MaxNLocator(5))
+        axis.set_major_locator(
+            LogLocator(subs=(1, 3) if decades > 1.2 else (1, 2, 5))
+            if decades > 0.7
+            else MaxNLocator(5)
+        )
     axis.set_major_formatter(FuncFormatter(lambda value, _: format_number(value)))
     axis.set_minor_formatter(NullFormatter())
 
@@ -104,7 +108,7 @@ def plot_plan(plan: "Plan") -> Figure:
     edges = np.log(plan.life) + np.linspace(-2.5, 2.5, 41) * min(np.log(plan.precision), 20)
     estimates.stairs(np.histogram(plan._estimates, edges)[0], np.exp(edges), fill=True)
     estimates.axvline(plan.life, color=COLOURS[1])
-    title = f"Simulated tests ({plan.no_estimate:.1%} give no estimate)"
+    title = f"Simulated: {plan.no_estimate:.1%} give none"
     estimates.set(xscale="log", xlabel=f"estimated {plan.quantity}", ylabel="tests", title=title)
     plain_log_ticks(estimates.xaxis)
     return figure

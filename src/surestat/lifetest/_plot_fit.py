@@ -44,7 +44,7 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
         cells.time,
         f"{model.family.title[0].upper()}{model.family.title[1:]} probability plot",
     )
-    if conditions.shape[1] >= len(COLOURS):
+    if pooled := conditions.shape[1] >= len(COLOURS):
         # Too many stresses to tell apart: move each cell to the time at use with the same z.
         times = _life(fit, use, model.working.at(fit._working)[0][:, 0])
         conditions, group, title = use[:, None], np.zeros(len(cells), int), f"{title}, at use"
@@ -57,12 +57,14 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
 
     for i, condition in enumerate(conditions.T):
         members = np.flatnonzero(group == i)
-        name = describe(cells.condition(members[0])) if times is cells.time else ""
+        name = "" if pooled else describe(cells.condition(members[0]))
         panel.plot(_life(fit, condition, span), span, color=COLOURS[i], label=label(name) or None)
         members = members[times[members].argsort()]
-        _shares(panel, fit, times[members], cells.counts[:, members], span, COLOURS[i])
+        # Stresses that share an inspection time stand a little apart, so that no bar hides another.
+        aside = (times.max() / times.min()) ** (0.012 * (i - (conditions.shape[1] - 1) / 2))
+        _shares(panel, fit, aside * times[members], cells.counts[:, members], span, COLOURS[i])
     ends = [times.min(), times.max()]
-    if len(use) and not (conditions.T == use).all(axis=1).any():
+    if len(use) and not (use == conditions.T).all(axis=1).any():
         panel.plot(_life(fit, use, span), span, "--", color=_USE, label="use")
         ends.append(_life(fit, use, model.family.quantile(0.3)))
 
@@ -73,7 +75,7 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
     panel.set(xlabel=label(cells.time_name), ylabel="percent failed")
     plain_log_ticks(panel.xaxis)
     if panel.get_legend_handles_labels()[0]:
-        panel.legend(fontsize="small", loc="lower right", edgecolor="none")
+        panel.legend(fontsize="x-small", edgecolor="none")
 
 
 def _shares(

@@ -64,12 +64,12 @@ def _read_piece(
         settings.append(values)
     settings.append(_numbers_above(columns[len(laws)], 0.0, "a time above 0", source))
     devices = 1.0 if tested is None else _whole_numbers(columns[-1], source)
-    failures = np.zeros(len(settings[0]))
+    failures: Floats = np.zeros(len(settings[0]))
     if failed is not None:
         failures = _failures(columns[len(laws) + 1], devices, source)
 
     table, counts = np.array(settings, dtype=float), np.array([failures, devices - failures])
-    if tested is not None and not np.all(devices):
+    if tested is not None and np.count_nonzero(devices) < len(failures):
         table, counts = table[:, devices > 0], counts[:, devices > 0]
     return Cells(tuple(stresses), time, *merge(table, counts))
 
@@ -94,7 +94,7 @@ def _failures(column: Column, devices: Any, source: str) -> Floats:
     else:
         failures = _whole_numbers(column, source)
     possible = failures <= devices
-    if not possible.all():
+    if np.count_nonzero(possible) < len(possible):
         wanted = (
             f"no more failures than the {devices[possible.argmin()]:g} tested"
             if np.ndim(devices)

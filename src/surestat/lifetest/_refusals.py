@@ -101,11 +101,12 @@ def _one_stress_level(model: Model) -> str | None:
                     "or test it at other times."
                 )
             if not stress.levels and len(seen) == 1 and seen[0] in (values.min(), values.max()):
+                edge = "top" if seen[0] > values.min() else "lowest"
                 return (
-                    f"There are {outcome} only at the {'top' if seen[0] > values.min() else 'lowest'} "
-                    f"stress, {describe({stress.name: float(seen[0])})}, so the effect of stress "
-                    f"is infinite (separation). Get {outcome} at a second level, by testing it "
-                    f"{'longer' if outcome == 'failures' else 'earlier'} or with more devices."
+                    f"There are {outcome} only at the {edge} stress, {stress.name} = {seen[0]:g}, "
+                    f"so the effect of stress is infinite (separation). Get {outcome} at a second "
+                    f"level: test it {'longer' if outcome == 'failures' else 'earlier'}, or with "
+                    "more devices."
                 )
     return None
 

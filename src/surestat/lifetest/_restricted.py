@@ -46,8 +46,7 @@ class Restricted(NamedTuple):
 def jacobian(function: Constraint, theta: Floats) -> Floats:
     """Return the (size, constraints) derivative at one `theta`, by central differences."""
     steps = _DIFFERENCE * np.eye(len(theta))
-    above, below = np.hsplit(function(theta + np.hstack([steps, -steps])), 2)
-    return (above - below).T / (2 * _DIFFERENCE)
+    return (function(theta + steps) - function(theta - steps)).T / (2 * _DIFFERENCE)
 
 
 @np.errstate(all="ignore")
@@ -93,7 +92,7 @@ class _Chart:
             inverse = np.linalg.inv(jacobian(self.constraint, theta).T @ self.way)
             step = self.way @ inverse @ self.constraint(theta)
             length = np.linalg.norm(step)
-            if not length > 1e-7:
+            if not length > 1e-7 or np.abs(inverse @ self.constraint(theta - step)).max() < 1e-12:
                 return theta - step
             for _ in range(30):
                 if np.linalg.norm(inverse @ self.constraint(theta - step)) < length:

@@ -14,11 +14,15 @@ from surestat._core.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.lifetest._model import Model
 from surestat.lifetest._newton import FLAT, Minimum, minimise, solve
-from surestat.lifetest._objective import BLOCK, Objective, Predictor
-from surestat.lifetest._steps import step_starts
+from surestat.lifetest._objective import BLOCK, Objective, Predictor, gram
+from surestat.lifetest._steps import Starts, step_starts
 
 _CELLS_LEFT_OUT = 12
 _WELL_FILLED = 5
+# Devices added to each outcome, so that shares of 0 and 1 have a finite transform.
+_PRIOR = 0.15
+# With this many cells, failures and survivors, no few of them can make a second minimum.
+_MANY_CELLS, _MANY_OUTCOMES = 100_000, 1_000
 
 
 def estimate(model: Model, gamma: float, counts: Floats) -> Minimum:
@@ -26,6 +30,7 @@ def estimate(model: Model, gamma: float, counts: Floats) -> Minimum:
     return refine(model, gamma, regression(model, counts), counts)
 
 
+@np.errstate(all="ignore")
 def regression(model: Model, counts: Floats | None = None) -> Minimum:
     """Return maximum likelihood with a constant shape, of either sign."""
     objective = model.objective(0.0, counts)
@@ -43,9 +48,13 @@ def refine(model: Model, gamma: float, first: Minimum, counts: Floats | None = N
         return Minimum(_padded(model, first.theta), first.value, usable)
     objective = model.objective(gamma, counts)
     best = minimise(objective, _padded(model, first.theta))
-    starts, members = _further_starts(model, objective, best, usable)
-    if len(members):
+    if further := _further_starts(model, objective, best, usable):
+        starts, members = map(np.hstack, zip(*further, strict=True))
         best = _lowest(model, best, minimise(objective.take(members), starts), members)
+    if model.n_shape > 1:
+        # Next to a curved valley of minima the Hessian can be definite, but J cannot.
+        gradient, expected, _ = objective.information(best.theta)
+        usable &= solve(expected, gradient, FLAT * objective.scale())[1]
     return best._replace(found=best.found & usable & model.rises(best.theta))
 
 
@@ -62,54 +71,57 @@ def simulate(
         yield counts, estimate(model, gamma, counts)
 
 
-@np.errstate(all="ignore")
 def _least_squares(objective: Objective) -> Floats:
     """Regress the transformed shares of failures on the design."""
-    offset, linear, shape = objective.predictor
+    offset, linear, _ = objective.predictor
     tested = objective.counts[0] + objective.counts[1]
-    share = (objective.counts[0] + 0.5) / (tested + 1.0)
+    share = (objective.counts[0] + _PRIOR) / (tested + 2 * _PRIOR)
     weights = tested * share * (1.0 - share)
     z = objective.family.quantile(share) - offset
-    matrix = Predictor(offset, linear, shape[:0]).hessian(z, 1.0, weights)
-    theta, definite = solve(matrix, linear.dot(weights * z), FLAT)
+    theta, definite = solve(gram(linear, linear, weights), linear.dot(weights * z), FLAT)
     return np.where(definite, theta, 0.0)
 
 
 def _further_starts(
     model: Model, objective: Objective, best: Minimum, usable: Mask
-) -> tuple[Floats, Integers]:
-    """Return more starts where one is not enough, and the member of the batch for each."""
-    least = objective.losses(None)
-    excess = np.where(usable, best.value - least.sum(axis=0), 0.0)
-    doubtful = ~best.found | (excess > len(least) / (1 + objective.gamma) ** 2)
-    if model.n_shape > 1 or objective.gamma > 0.5:
+) -> list[Starts]:
+    """Return more starts for the members of the batch that could have a lower minimum."""
+    if len(model.cells) > _MANY_CELLS and objective.scale() > _MANY_OUTCOMES and best.found.all():
+        return []
+    gamma, least = objective.gamma, objective.losses(None)
+    excess = np.where(usable, best.value - least.sum(axis=0), -np.inf)
+    # A fit whose deviance is twice the number of cells may be a compromise with a wrong cell.
+    doubtful = ~best.found | (excess > len(least) / (1 + gamma) ** 2)
+    if model.n_shape > 1 or gamma > 0.5:
         doubtful |= objective.counts.min(axis=(0, 1)) < _WELL_FILLED
-    members = np.flatnonzero(doubtful & usable)
-    starts = best.theta[:, members]
-    if len(members):
-        starts, owners = _starts_without_cells(model, objective.take(members), starts)
-        members = members[owners]
-    if objective.gamma:
-        steps, owners = step_starts(objective, best.theta, excess, least, timed=model.n_shape > 0)
-        if len(owners):
-            starts, members = np.hstack([starts, steps]), np.concatenate([members, owners])
-    return starts, members
+    starts = []
+    if gamma:
+        # A step that loses by less than one device may hide a steep fit that wins.
+        starts = step_starts(
+            objective, best.theta, excess + 1 / gamma, least, timed=model.n_shape > 0
+        )
+        for _, members in starts:
+            doubtful[members] = True
+    if len(members := np.flatnonzero(doubtful & usable)):
+        others = _other_readings(model, objective.take(members), best.theta[:, members])
+        starts += [(theta, members) for theta in others]
+    return starts
 
 
-def _starts_without_cells(
-    model: Model, objective: Objective, theta: Floats
-) -> tuple[Floats, Integers]:
-    """Return least squares without each ill-fitted cell, and all those three times as steep."""
-    cells, batch = len(model.cells), theta.shape[1]
-    misfit = objective.losses(theta) - objective.losses(None)
-    left_out = (-misfit).argsort(axis=0)[: min(_CELLS_LEFT_OUT, BLOCK // (4 * cells))]
-    owners = np.tile(np.arange(batch), len(left_out))
-    counts = objective.counts.take(owners, axis=2)
-    counts[:, left_out.ravel(), np.arange(len(owners))] = 0.0
-    starts = _padded(model, _least_squares(model.objective(0.0, counts)))
-    steeper = np.hstack([starts, theta])
-    steeper[: len(model.working.linear)] *= 3.0
-    return np.hstack([starts, steeper]), np.concatenate([owners, owners, np.arange(batch)])
+def _other_readings(model: Model, objective: Objective, theta: Floats) -> list[Floats]:
+    """Return least squares without each ill-fitted cell, steeper fits, and tilted shapes."""
+    count, split = min(_CELLS_LEFT_OUT, BLOCK // (4 * len(model.cells))), len(model.working.linear)
+    steeper = np.where(np.arange(len(theta)) < split, 3.0, 1.0)[:, None]
+    if not count:
+        return [steeper * theta]
+    left_out = (objective.losses(None) - objective.losses(theta)).argsort(axis=0)[:count]
+    counts = np.tile(objective.counts, len(left_out))
+    counts[:, left_out.ravel(), np.arange(left_out.size)] = 0.0
+    starts = np.hsplit(_padded(model, _least_squares(model.objective(0.0, counts))), len(left_out))
+    starts += [steeper * start for start in (theta, *starts)]
+    for slope in np.eye(len(theta))[split : split + count, :, None]:
+        starts += [steeper * starts[0] + tilt * slope for tilt in (-5, -2, 2, 5)]
+    return starts
 
 
 def _lowest(model: Model, best: Minimum, others: Minimum, members: Integers) -> Minimum:

@@ -15,6 +15,9 @@ import numpy as np
 from surestat._core.types import Floats, Integers
 from surestat.lifetest._objective import Objective
 
+# Parameters of shape (size, starts), and the member of the batch that each start belongs to.
+Starts = tuple[Floats, Integers]
+
 _BUDGET = 100_000  # Planes times cells.
 _FEWEST_PLANES = 8
 _PLANES_TRIED = 6
@@ -25,10 +28,9 @@ _MARGINS = (3.0, 40.0)
 
 def step_starts(
     objective: Objective, theta: Floats, excess: Floats, least: Floats, *, timed: bool
-) -> tuple[Floats, Integers]:
-    """Return starts near the steps that may be lower than `theta`, and the member of each.
+) -> list[Starts]:
+    """Return starts near the steps that may cost less than `excess` above the cells' `least`.
 
-    `least` is the least cost of each cell, and `excess` is the total cost above it at `theta`.
     With `timed`, the last linear parameter is the shape, which may not be negative.
     """
     design = objective.predictor.linear
@@ -41,7 +43,7 @@ def step_starts(
     bounds = (sides > _ON_PLANE) @ wrong_above + (sides < -_ON_PLANE) @ wrong_below
     promising = bounds < excess
     if not promising.any():
-        return theta[:, :0], np.empty(0, dtype=int)
+        return []
 
     # Planes through more cells than it takes to fix them come several times.
     _, distinct = np.unique(normals.round(7), axis=1, return_index=True)
@@ -51,8 +53,7 @@ def step_starts(
     nearest = distances.min(axis=1, where=distances > _ON_PLANE, initial=np.inf)
     push = np.zeros((len(theta), len(members)))
     push[: len(design)] = normals[:, planes] / nearest[planes]
-    starts = [theta[:, members] + margin * push for margin in _MARGINS]
-    return np.hstack(starts), np.tile(members, len(_MARGINS))
+    return [(theta[:, members] + margin * push, members) for margin in _MARGINS]
 
 
 def _normals(design: Floats, fitted: Floats) -> Floats:

@@ -72,7 +72,7 @@ def _cells(assessment: "Assessment") -> Table:
     if count > _MOST_CELLS:
         shown = np.sort(np.argsort(-falls)[: _MOST_CELLS // 2])
         title = f"The {len(shown)} most surprising of {count:,} cells"
-    columns = [*cells.stress.values(), cells.time, cells.tested, cells.failed]
+    columns: list[Any] = [*cells.stress.values(), cells.time, cells.tested, cells.failed]
     rows = [
         [
             *(column[i] for column in columns),

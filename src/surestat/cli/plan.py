@@ -1,0 +1,134 @@
+"""The plan command."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from surestat._core.errors import InputError
+from surestat.cli import _settings
+from surestat.cli._options import Output
+from surestat.cli._settings import Percent, Repeated, Seed
+
+_OUTPUT = Output()
+_ZERO_FAILURES = Parameter(group="Zero-failure demonstration")
+_LIFE = re.compile(r"[Bb](?P<percent>\d*\.?\d+)=(?P<time>[^@]+)(?:@(?P<condition>.+))?")
+
+
+def plan(
+    *,
+    times: str | None = None,
+    life: Repeated = (),
+    shape: float | None = None,
+    stress: Repeated = (),
+    levels: Repeated = (),
+    use: Repeated = (),
+    devices: int | None = None,
+    precision: float | None = None,
+    family: _settings.Family = "loglogistic",
+    known_shape: bool = False,
+    percent: Percent = 10,
+    level: float = 0.95,
+    least_per_cell: int = 0,
+    seed: Seed = 0,
+    survived: Annotated[int | None, _ZERO_FAILURES] = None,
+    demonstrate: Annotated[float | None, _ZERO_FAILURES] = None,
+    missions: Annotated[float, _ZERO_FAILURES] = 1,
+    output: Output = _OUTPUT,
+) -> None:
+    """Plan a life test of one-shot devices, or a demonstration without failures.
+
+    Example: surestat plan --times 200,400,800 --stress celsius:arrhenius-C
+    --levels celsius=100,125,150 --use celsius=60 --shape 2 --life B50=300@celsius=150
+    --life B10=1000@celsius=100 --devices 120
+
+    Example: surestat plan --demonstrate 0.99
+
+    Parameters
+    ----------
+    times
+        The possible inspection times, separated by commas.
+    life
+        A guess such as B50=300@celsius=150,volts=5: half fail by time 300 at those stresses. Give
+        one more than there are stresses.
+    shape
+        A guess of the shape. In a demonstration, the known Weibull shape.
+    stress
+        NAME:LAW, as for lifetest. May be repeated.
+    levels
+        NAME=A,B,C, the possible levels of a stress. Give one for each stress.
+    use
+        NAME=VALUE, a stress in service. Give one for each stress.
+    devices
+        The budget of devices.
+    precision
+        In place of a budget: the wanted ratio of the estimate to its lower bound, such as 1.5.
+    family
+        The distribution of life.
+    known_shape
+        The analysis will fix the shape and not estimate it.
+    percent
+        Plan for the time by which this percentage has failed.
+    level
+        The confidence level.
+    least_per_cell
+        Put at least this many devices at every possible stress and time.
+    seed
+        The seed of the simulation.
+    survived
+        Give the reliability that this many survivors show.
+    demonstrate
+        Give the number of devices that must survive to show this reliability.
+    missions
+        The test time, times its acceleration factor, over the mission time.
+    """
+    from surestat import lifetest
+
+    if survived is not None or demonstrate is not None:
+        if any([times, life, stress, levels, use, devices, precision]):
+            raise InputError("A demonstration takes only --level, --missions and --shape.")
+        return output.show(
+            lifetest.demonstrate(
+                devices=survived,
+                reliability=demonstrate,
+                confidence_level=level,
+                missions=missions,
+                shape=shape,
+            )
+        )
+    if times is None or missions != 1:
+        raise InputError(
+            "Give --times and --life to plan a test, or --survived or --demonstrate (with any "
+            "--missions) for a demonstration. `surestat plan --help` has examples."
+        )
+    laws = _settings.laws(stress)
+    listed = _settings.pairs("--levels", levels, "=", "celsius=100,125,150")
+    return output.show(
+        lifetest.plan(
+            times=[_settings.number_or_word(text) for text in times.split(",")],
+            lives=[_life(text, laws) for text in life],
+            shape=shape,
+            stress=laws,
+            levels={
+                n: [_settings.setting(n, v, laws) for v in listed[n].split(",")] for n in listed
+            },
+            use=_settings.condition("--use", use, laws),
+            devices=devices,
+            precision=precision,
+            family=family,
+            known_shape=known_shape,
+            p=percent / 100,
+            confidence_level=level,
+            least_per_cell=least_per_cell,
+            rng=seed,
+        )
+    )
+
+
+def _life(text: str, laws: Mapping[str, str]) -> tuple[float, float, dict[str, Any]]:
+    if not (parts := _LIFE.fullmatch(text.strip())):
+        raise InputError(f"--life is {text!r}; write it like B50=300@celsius=150.")
+    settings = parts["condition"].split(",") if parts["condition"] else []
+    time = _settings.number_or_word(parts["time"])
+    return float(parts["percent"]) / 100, time, _settings.condition("--life", settings, laws)

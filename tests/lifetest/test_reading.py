@@ -1,0 +1,69 @@
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from surestat import InputError, lifetest
+from tests.lifetest.cases import (
+    IGNITERS,
+    RECIPROCAL,
+    UNEQUAL,
+)
+
+DEVICES = {
+    "kelvin": np.repeat(IGNITERS["kelvin"], 10),
+    "time": np.repeat(IGNITERS["time"], 10),
+    "failed": (np.arange(10) < IGNITERS["failed"][:, None]).ravel(),
+}
+
+
+@pytest.mark.parametrize("frame", [dict, pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "words",
+    [(True, False), (1, 0), ("1", "0"), ("TRUE", "false"), ("Yes ", "NO"), ("FAIL", "Pass")],
+)
+def test_one_row_per_device_as_people_write_it(frame, words):
+    data = frame(DEVICES | {"failed": np.where(DEVICES["failed"], *words).tolist()})
+    fit = lifetest.fit(data, tested=None, stress=RECIPROCAL)
+    assert fit.params == lifetest.fit(IGNITERS, stress=RECIPROCAL).params
+
+
+def test_an_unknown_outcome_is_refused():
+    data = {"time": [1, 2, 3], "failed": ["pass", "fail", "retest"]}
+    with pytest.raises(InputError, match="'retest' at row index 2"):
+        lifetest.fit(data, tested=None)
+
+
+def test_many_rows_merge_into_the_same_cells():
+    order = np.random.default_rng(0).permutation(9000) % 90
+    cells = lifetest.fit(
+        {k: v[order] for k, v in DEVICES.items()}, tested=None, stress=RECIPROCAL
+    ).cells
+    assert cells.failed.tolist() == (100 * IGNITERS["failed"]).tolist()
+    assert cells.stress == {"kelvin": IGNITERS["kelvin"].tolist()}
+
+
+def test_empty_cells_and_their_levels_are_dropped():
+    data = UNEQUAL | {"x": np.tile(["b", "c", "d"], 3)}
+    padding = {"x": "a", "time": 1.0, "tested": 0, "failed": 0}
+    padded = {name: np.append(data[name], padding[name]) for name in data}
+    first, second = (lifetest.fit(table, stress={"x": "category"}) for table in (data, padded))
+    assert first.params == second.params
+    assert second.mean({"X": "C"}).at == {"x": "c"}
+    with pytest.raises(InputError, match="'a', which was not tested"):
+        second.mean({"x": "a"})
+
+
+def test_a_dask_frame_merges_into_cells(client):
+    # Sorted rows: each partition lacks some of the levels, and one is empty.
+    devices = pd.DataFrame(DEVICES).assign(oven=lambda d: "oven " + (400 - d.kelvin).astype(str))
+    frame = dd.from_pandas(devices, npartitions=6)
+    options = {"tested": None, "stress": {"oven": "category"}}
+    fit = lifetest.fit(frame.map_partitions(lambda part: part[part.index >= 15]), **options)
+    assert fit.to_dict() == lifetest.fit(devices[15:], **options).to_dict()
+    with pytest.raises(InputError, match="partition 5 of the data holds 0 at row index 2"):
+        lifetest.fit(
+            dd.from_pandas(devices.assign(time=devices.index != 77), npartitions=6), **options
+        )
