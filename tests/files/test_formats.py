@@ -16,6 +16,7 @@ from surestat.files import (
     _parquet,
     _source,
     read_arrays,
+    read_names,
     read_pair,
     read_rows,
     read_table,
@@ -43,6 +44,14 @@ TABLE = pl.DataFrame(
 @pytest.mark.parametrize("corner", [(0, 0), (300, 4)])
 def test_a_sheet_is_read_wherever_its_table_stands(workbook, corner):
     assert_frame_equal(read_table(workbook(corner, data=[["Title"], [], *ROWS])), TABLE)
+
+
+def test_columns_of_dates_are_named_without_checking_any_cell(workbook):
+    TABLE.write_parquet("t.parquet")
+    np.savez("t.npz", x=[1], day=TABLE["day"][:1], moment=TABLE["moment"][:1])
+    Path("t.csv").write_text("x,day,moment\n1,01/02/2024,2024-01-02 10:00\noops,NA,\n")
+    for path in (workbook(data=ROWS), "t.parquet", "t.npz", "t.csv"):
+        assert read_names(Path(path), Format(), dates=True) == ["day", "moment"]
 
 
 def test_a_true_number_is_never_read_as_thousands(workbook):

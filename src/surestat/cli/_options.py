@@ -108,11 +108,11 @@ class Reading:
         x, y = read_pair((a, b), exclude, text, self._format())
         return self._placed(x), self._placed(y)
 
-    def names(self, path: Path) -> list[str]:
-        """Return the names of a table's columns."""
+    def names(self, path: Path, *, dates: bool = False) -> list[str]:
+        """Return the names of a table's columns, or only of those that hold `dates`."""
         from surestat.files import read_names
 
-        return list(read_names(path, self._format()))
+        return list(read_names(path, self._format(), dates=dates))
 
     @contextmanager
     def cluster(self) -> Iterator[None]:

@@ -62,6 +62,10 @@ class Arrays(Source):
         ]
         self.names = [name for name, _ in self._columns]
 
+    def date_names(self) -> list[str]:
+        """Return the names of the columns of dates."""
+        return [name for name, array in self._columns if array.dtype.kind == "M"]
+
     def table(self, request: Request) -> pl.DataFrame:
         """Return the requested columns."""
         arrays = dict(self._columns)

@@ -36,7 +36,7 @@ def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
 
 
 def _levels(text: pl.Series) -> list[str]:
-    """Return the distinct words, the plainest spellings first, or none for a column of names or free text."""
+    """Return the distinct words, plainest spellings first, or none for names or free text."""
     if text.head(10 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
         return []
     levels = text.drop_nulls().unique().to_list()

@@ -21,7 +21,7 @@ from surestat._core.checks import check_memory
 from surestat._core.errors import InputError, warn
 from surestat.files._format import Format
 from surestat.files._grid import ROW, Grid, find_marks, to_body
-from surestat.files._header import Header, Row, find_header, head_length
+from surestat.files._header import Row, find_header, head_length
 from surestat.files._numbers import plain_mark
 from surestat.files._source import MAX_UNPACKED_BYTES, check_unpacked_size
 
@@ -45,15 +45,14 @@ def open_delimited(path: Path, label: str, format: Format) -> Grid:
     if separator == _NO_SEPARATOR:
         _refuse_spaced_numbers(first_rows, label)
     marks = find_marks(first_rows, format, "." if separator == "," else None)
-    return _Delimited(label, header.names, marks, format, data, separator, header, first_rows)
+    return _Delimited(label, header.names, first_rows, marks, format, data, separator, header.start)
 
 
 @dataclass
 class _Delimited(Grid):
     data: bytes
     separator: str
-    layout: Header
-    first_rows: list[list[str]]
+    start: int
 
     def body(self, as_text: set[int]) -> pl.DataFrame:
         body = self._compiled(as_text)
@@ -70,7 +69,7 @@ class _Delimited(Grid):
             body = self._parse([pl.String] * width)
         if body is None or (body[:, -1].has_nulls() and not self._has_every_separator(body)):
             return None
-        return body.with_columns(pl.int_range(pl.len()).alias(ROW) + self.layout.start + 1)
+        return body.with_columns(pl.int_range(pl.len()).alias(ROW) + self.start + 1)
 
     def _parsed_type(self, j: int) -> type[pl.DataType]:
         cells = [row[j] for row in self.first_rows[:12] if j < len(row) and row[j]]
@@ -90,7 +89,7 @@ class _Delimited(Grid):
 
     def _lines_above(self) -> int:
         reader = _reader(self.data, self.separator)
-        for _ in islice(reader, self.layout.start):
+        for _ in islice(reader, self.start):
             pass
         return reader.line_num
 
@@ -113,7 +112,7 @@ class _Delimited(Grid):
         usual = max(named, next((len(row) for row in self.first_rows if any(row)), 0))
         rows, numbers = [], []
         all_rows = enumerate(_split(self.data, self.separator, self.label), start=1)
-        for number, row in islice(all_rows, self.layout.start, None):
+        for number, row in islice(all_rows, self.start, None):
             if len(row) != width:
                 if width > 1 and not "".join(row).strip():
                     continue

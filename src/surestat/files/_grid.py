@@ -8,7 +8,8 @@ from itertools import chain, zip_longest
 import polars as pl
 
 from surestat._core.errors import InputError, warn
-from surestat.files._cells import Cells
+from surestat.files._cells import GAPS, Cells
+from surestat.files._dates import is_date
 from surestat.files._format import Format
 from surestat.files._header import Row
 from surestat.files._numbers import Marks, seen_mark
@@ -36,10 +37,11 @@ def to_body(
 
 @dataclass
 class Grid(Source):
-    """A table of text. `header` has "" for a column without a name."""
+    """A table of text. `header` has "" for a column without a name; `first_rows` follow it."""
 
     label: str
     header: Sequence[str]
+    first_rows: Sequence[Row]
     marks: Marks
     format: Format
 
@@ -74,6 +76,16 @@ class Grid(Source):
         ]
         refuse_sums(cells, typed)
         return pl.DataFrame({column.name: column.text for column in typed})
+
+    def date_names(self) -> list[str]:
+        """Return the names of the columns whose first cells are mostly dates."""
+        columns = zip(self.header, zip_longest(*self.first_rows, fillvalue=""), strict=False)
+        present = ((name, [c for c in cells if c.lower() not in GAPS]) for name, cells in columns)
+        return [
+            n
+            for n, cells in present
+            if n and cells and 2 * is_date(pl.Series(cells)).sum() > len(cells)
+        ]
 
     def _typed(self, cells: Cells, kind: Kind | None, like: pl.Series | None) -> pl.Series:
         values = cells.text

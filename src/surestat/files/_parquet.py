@@ -37,6 +37,11 @@ class Parquet(Source):
         names = (name for schema in self._schemas.values() for name in schema)
         self.names = [name for name in dict.fromkeys(names) if not _PANDAS_INDEX.fullmatch(name)]
 
+    def date_names(self) -> list[str]:
+        """Return the names of the columns of dates."""
+        schema = next(iter(self._schemas.values()))
+        return [name for name in self.names if schema.get(name) in (pl.Date, pl.Datetime)]
+
     def table(self, request: Request) -> pl.DataFrame:
         """Return the requested columns of all the files."""
         types = self._types(request)

@@ -58,9 +58,10 @@ def read_rows(path: Path, request: Request, format: Format) -> pl.DataFrame | Pa
     return _open_for(request, path, format).rows(request)
 
 
-def read_names(path: Path, format: Format) -> Sequence[str]:
-    """Return the names of the columns, without checking their cells."""
-    return _open(path, format).names
+def read_names(path: Path, format: Format, *, dates: bool = False) -> Sequence[str]:
+    """Return the names of the columns, or of those with `dates`, without checking their cells."""
+    source = _open(path, format)
+    return source.date_names() if dates else source.names
 
 
 def read_pair(

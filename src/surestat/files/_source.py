@@ -74,6 +74,10 @@ class Source(ABC):
     def table(self, request: Request) -> pl.DataFrame:
         """Return the requested columns, checked and typed."""
 
+    @abstractmethod
+    def date_names(self) -> list[str]:
+        """Return the names of the columns that seem to hold dates, without checking any cell."""
+
     def rows(self, request: Request) -> pl.DataFrame | Partitions:
         """Return the same, in batches where the source is many files."""
         return self.table(request)

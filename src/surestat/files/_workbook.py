@@ -58,7 +58,10 @@ def open_workbook(path: Path, label: str, format: Format) -> Grid:
     head = [[(cell or "").strip() for cell in row] for row in rows[:length]]
     header = find_header(head, label, format.header_row)
     body = to_body(rows[header.start :], range(header.start + 1, len(rows) + 1), sheet.width)
-    return _Sheet(label, header.names, find_marks(head[header.start :], format, "."), format, body)
+    first_rows = head[header.start :]
+    return _Sheet(
+        label, header.names, first_rows, find_marks(first_rows, format, "."), format, body
+    )
 
 
 def _choose_sheet(workbook: CalamineWorkbook, label: str, wanted: str | None) -> CalamineSheet:
