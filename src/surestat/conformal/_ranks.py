@@ -3,6 +3,8 @@
 import math
 from fractions import Fraction
 
+from scipy.special import betaincinv
+
 # The float 0.55 lies just above 55/100. A few units in its last place are rounding, not intent.
 _ROUNDING = 1 - Fraction(1, 2**50)
 
@@ -20,3 +22,15 @@ def rows_needed(level: float) -> int:
     """Return the fewest scored rows for which the set is not the whole line."""
     meant = Fraction(level) * _ROUNDING
     return math.ceil(meant / (1 - meant))
+
+
+def coverage_range(level: float, scored: int, tested: int) -> tuple[float, float]:
+    """Return roughly where the coverage of `tested` new rows falls, for 99 samples in 100.
+
+    Both samples are random. For split conformal sets the count is beta-binomial, and this is the
+    beta law of the same mean and variance; for full conformal sets it is a guide only.
+    """
+    mean = min(conformal_rank(level, scored), scored) / (scored + 1)
+    size = max(tested * (scored + 2) / (scored + 1 + tested) - 1, 1e-3)
+    low, high = betaincinv(mean * size, (1 - mean) * size, [0.005, 0.995])
+    return float(low), float(high)

@@ -8,6 +8,9 @@ import numpy as np
 
 from surestat._core.types import Floats, Integers, Mask
 
+# Rows, low ends and high ends, in any order.
+Pieces = tuple[Integers, Floats, Floats]
+
 
 @dataclass(frozen=True)
 class Sets:
@@ -41,6 +44,11 @@ class Sets:
         return cls(count, rows[first], low[first], high[np.roll(first, -1)])
 
     @classmethod
+    def unite(cls, count: int, parts: Sequence[Pieces]) -> "Sets":
+        """Unite several lists of pieces."""
+        return cls.from_pieces(count, *map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
     def whole_line(cls, count: int) -> "Sets":
         """Give each row every value."""
         return cls.from_intervals(np.full(count, -np.inf), np.full(count, np.inf))
@@ -55,6 +63,17 @@ class Sets:
             np.concatenate([part.low for part in parts]),
             np.concatenate([part.high for part in parts]),
         )
+
+    def intersect(self, other: "Sets") -> "Sets":
+        """Return what each row's two sets have in common."""
+        first = other.rows.searchsorted(self.rows)
+        partners = other.rows.searchsorted(self.rows, side="right") - first
+        mine = np.repeat(np.arange(len(first)), partners)
+        theirs = np.arange(len(mine)) + (first + partners - partners.cumsum())[mine]
+        low = np.maximum(self.low[mine], other.low[theirs])
+        high = np.minimum(self.high[mine], other.high[theirs])
+        real = low <= high
+        return Sets(self.count, self.rows[mine[real]], low[real], high[real])
 
     def hull(self) -> Floats:
         """Return the smallest interval around each set, (count, 2); NaN for an empty one."""

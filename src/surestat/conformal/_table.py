@@ -3,123 +3,200 @@
 Some messages hold a phrase of scikit-learn's, because its estimator checks look for it.
 """
 
+import math
 import warnings
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from sklearn.exceptions import DataConversionWarning
 
-from surestat._core.checks import find_column, listing
-from surestat._core.columns import Column, has_names, refuse_infinite, to_array, to_columns
+from surestat._core.checks import check_memory, find_column, listing
+from surestat._core.columns import Column, has_names, to_array, to_columns
 from surestat._core.errors import InputError
+from surestat._core.partitions import is_partitioned, to_partitions
 from surestat._core.types import Floats
 
 _YEAR = 365.25 * 86400
+# Beyond this, squares and their products overflow.
+_LARGEST = 1e70
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as one float a column, with NaN for a gap. `values` may be the user's own array."""
+
+    values: Floats
+    gapped: frozenset[int]  # the numeric columns that have a gap
 
 
 @dataclass(frozen=True)
 class Schema:
     """The columns of the training rows, to which new rows are matched.
 
-    `read` turns rows into one float column each, with NaN for a gap. A date is in years since
-    1970. A category is its position in `levels`, or one past the end if training did not see it.
+    In a `Table`, a date is in years since 1970, and a category is its position in `levels`, or
+    one past the end if training did not see it.
     """
 
     owner: str
-    names: tuple[Hashable, ...]
+    names: list[Hashable]
     named: bool
     kinds: dict[int, str] = field(default_factory=dict)  # of the columns that are not numbers
     levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
 
     @classmethod
-    def learn(cls, X: Any, owner: str) -> tuple["Schema", Floats]:
-        """Return the schema of the training rows, and a copy of them as `read` would give it."""
-        columns = to_columns(X if has_names(X) else _matrix(X), "X")
-        if not columns or not len(columns[0].values):
-            raise InputError("X is empty; give at least one row and one column.")
-        schema = cls(
-            owner,
-            tuple(column.name for column in columns),
-            has_names(X),
-            {j: column.kind for j, column in enumerate(columns) if _kind(column) != "number"},
-            {j: column.levels for j, column in enumerate(columns) if column.kind == "category"},
-        )
-        return schema, schema._stack(columns)
+    def learn(cls, X: Any, owner: str) -> tuple["Schema", Table]:
+        """Return the schema of the training rows, and a copy of them."""
+        if is_partitioned(X):
+            raise InputError("The training rows must be in memory: collect them, or a sample.")
+        names, cells = _open(X)
+        schema = cls(owner, names, has_names(X))
+        if isinstance(cells, list):
+            kinds = {j: _kind(c) for j, c in enumerate(cells) if _kind(c) != "number"}
+            levels = {j: c.levels for j, c in enumerate(cells) if c.kind == "category"}
+            schema = replace(schema, kinds=kinds, levels=levels)
+        table = schema._table(cells if isinstance(cells, list) else cells.copy(order="K"))
+        if len(table.values) < 2:
+            raise InputError(f"X has {len(table.values)} sample(s); give at least two rows.")
+        return schema, table
 
-    def read(self, X: Any) -> Floats:
-        """Return new rows as floats, (m, columns), in the order of the training columns."""
-        columns = to_columns(X if has_names(X) else _matrix(X), "X")
-        return self._stack(
-            [columns[j] for j in self._match([c.name for c in columns], has_names(X))]
-        )
+    @property
+    def numeric(self) -> list[int]:
+        """The positions of the columns that are not categories."""
+        return [j for j in range(len(self.names)) if j not in self.levels]
 
-    def _match(self, names: list[Hashable], named: bool) -> list[int]:
-        positions = {name: j for j, name in enumerate(names)}
-        if named and self.named:
-            found = [n if n in positions else find_column(n, names, "X") for n in self.names]
-            if extra := positions.keys() - set(found):
-                raise InputError(
-                    f"X has columns that the training rows lacked: {listing(sorted(extra, key=str))}"
-                    ". Leave them out."
-                )
-            return [positions[name] for name in found]
-        if len(names) != len(self.names):
+    def read(self, X: Any) -> Table:
+        """Return new rows, with their columns in the training order."""
+        names, cells = _open(X)
+        if self.kinds and not isinstance(cells, list):
+            cells = to_columns(X, "X")
+        if has_names(X) and self.named and names != self.names:
+            order = self._positions_in(names)
+            cells = [cells[j] for j in order] if isinstance(cells, list) else cells[:, order]
+        elif len(names) != len(self.names):
             raise InputError(
                 f"X has {len(names)} features, but {self.owner} is expecting {len(self.names)} "
                 "features as input. Give the columns that it was fitted on."
             )
-        return list(range(len(names)))
+        return self._table(cells)
+
+    def _positions_in(self, names: list[Hashable]) -> list[int]:
+        positions = {name: j for j, name in enumerate(names)}
+        found = [n if n in positions else find_column(n, names, "the new rows") for n in self.names]
+        if extra := sorted(positions.keys() - set(found), key=positions.__getitem__):
+            raise InputError(
+                f"The new rows have columns that the training rows lacked: {listing(extra)}. "
+                "Leave them out."
+            )
+        return [positions[name] for name in found]
+
+    def _table(self, cells: Floats | list[Column]) -> Table:
+        values = self._stack(cells) if isinstance(cells, list) else cells
+        flat = values.ravel(order="K")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if flat @ flat < _LARGEST**2:  # One fast pass clears a table without gaps.
+                return Table(values, frozenset())
+        _refuse_huge(values, [f"Column {name!r} of X" for name in self.names])
+        gapped = np.flatnonzero(np.isnan(values).any(axis=0)).tolist()
+        return Table(values, frozenset(gapped).difference(self.levels))
 
     def _stack(self, columns: list[Column]) -> Floats:
-        table = np.empty((len(columns[0].values), len(columns)), order="F")
+        values = np.empty((len(columns[0].values), len(columns)), order="F")
         for j, column in enumerate(columns):
-            refuse_infinite(column, "X")
             kind = self.kinds.get(j, "number")
             if _kind(column) != kind and not column.gaps.all():
                 raise InputError(
-                    f"Column {column.name!r} of X is of kind {_kind(column)!r}, but was of kind "
-                    f"{kind!r} in the training rows. Give it the same type in both."
+                    f"Column {column.name!r} holds a {_kind(column)} in the new rows, but a {kind} "
+                    "in the training rows. Give it the same type in both."
                 )
             if kind == "category":
-                table[:, j] = column.codes_in(self.levels[j], other=len(self.levels[j]))
+                values[:, j] = column.codes_in(self.levels[j], other=len(self.levels[j]))
             else:
-                table[:, j] = column.values / _YEAR if kind == "date" else column.values
-        return table
+                values[:, j] = column.values / _YEAR if kind == "date" else column.values
+        return values
 
 
-def read_target(y: Any, rows: int) -> Floats:
-    """Return a copy of the target as finite floats, (rows,)."""
+def read_target(y: Any, rows: int, *, allow_gaps: bool = False) -> Floats:
+    """Return a copy of the target as floats, (rows,)."""
     if y is None:
         raise InputError("The model requires y to be passed, but the target y is None.")
-    columns = to_columns(y, "y")
-    if len(columns) != 1 or len(columns[0].values) != rows:
-        raise InputError(f"y has shape {np.shape(y)}; give one value for each of {rows:,} rows.")
-    if np.ndim(y) == 2:
-        message = "A column-vector y was passed when a 1d array was expected."
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-    [column] = columns
-    if _kind(column) != "number":
-        raise InputError(f"The target is of kind {column.kind!r}; regression needs numbers.")
-    if not (finite := np.isfinite(column.values)).all():
-        row = int(finite.argmin())
+    values = np.concatenate(to_partitions(y).map(_target_values))
+    if len(values) != rows:
+        raise InputError(f"y has {len(values):,} values and X has {rows:,} rows; give one a row.")
+    _refuse_huge(values[:, None], ["The target"])
+    if not allow_gaps and np.isnan(values).any():
         raise InputError(
-            f"The target is {'missing (NaN)' if column.gaps[row] else 'infinite'} at row index "
-            f"{row}; leave out the rows that have no finite target."
+            f"The target is missing (NaN) at row index {np.isnan(values).argmax()}; leave out the "
+            "rows that have none."
         )
-    return column.values.astype(float)
+    return values
 
 
-def _kind(column: Column) -> str:
-    return "number" if column.kind == "boolean" else column.kind
+def _target_values(y: Any) -> Floats:
+    columns = to_columns(y, "y")
+    if len(columns) != 1:
+        raise InputError(f"y has {len(columns)} columns; give one target, and fit once for each.")
+    if len(getattr(y, "shape", ())) == 2:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+    if _kind(columns[0]) != "number" and not columns[0].gaps.all():
+        raise InputError(f"The target holds a {columns[0].kind}; regression needs numbers.")
+    return np.asarray(columns[0].values, dtype=float)
+
+
+def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
+    """Return the column names, and a matrix if X is plain numbers, or else its columns."""
+    if not has_names(X):
+        X = _matrix(X)
+        if X.dtype.kind in "fiub":
+            return list(range(X.shape[1])), np.asarray(X, dtype=float)
+    elif _is_plain_frame(X):
+        names = X.columns if is_polars_dataframe(X) else X.columns.tolist()
+        return names, np.asarray(X.to_numpy(), dtype=float)
+    columns = to_columns(X, "X")
+    if not columns:
+        raise InputError("X has no columns; give at least one.")
+    return [column.name for column in columns], columns
+
+
+def _is_plain_frame(X: Any) -> bool:
+    """Whether the frame's own library can make one matrix of it, far faster than by columns."""
+    if is_polars_dataframe(X):
+        return X.width > 0 and all(t.is_float() or t.is_integer() for t in set(X.dtypes))
+    if is_pandas_dataframe(X) and X.shape[1] > 0 and X.columns.is_unique:
+        return all(isinstance(t, np.dtype) and t.kind in "fiu" for t in set(X.dtypes.tolist()))
+    return False
 
 
 def _matrix(X: Any) -> Any:
+    if hasattr(X, "toarray"):  # A one-hot encoder in front returns a sparse matrix.
+        check_memory("A dense copy of X", 8 * 4 * math.prod(X.shape), "Use fewer columns.")
+        X = X.toarray()
     array = to_array(X, "X")
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: give the two parts as separate columns.")
     if array.ndim != 2:
         raise InputError(
             f"X has shape {array.shape}; give (rows, columns). Reshape your data with "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
+    if not array.shape[1]:
+        raise InputError(
+            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
+        )
     return array
+
+
+def _refuse_huge(values: Floats, places: Sequence[str]) -> None:
+    if len(huge := np.argwhere(np.abs(values) > _LARGEST)):
+        row, j = huge[0]
+        raise InputError(
+            f"{places[j]} holds {values[row, j]} at row index {row}; replace infinite values, and "
+            f"those beyond {_LARGEST:g}, or leave their rows out."
+        )
+
+
+def _kind(column: Column) -> str:
+    return "number" if column.kind == "boolean" else column.kind

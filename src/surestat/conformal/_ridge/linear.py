@@ -1,0 +1,100 @@
+"""The principal directions of the columns themselves, through the smaller of X'X and XX'."""
+
+from functools import reduce
+
+import numpy as np
+
+from surestat._core.checks import check_memory
+from surestat._core.types import Floats
+from surestat.conformal._ridge.spectrum import Projection
+
+# Shares of the largest singular value. A Gram matrix gives eleven digits of those above the
+# first; those below the second are rounding.
+_CLEAR, _NULL = 3e-3, 1e-12
+
+
+class LinearSpace:
+    """A `Space` of the rows of `X`, (n, d)."""
+
+    decades = 16
+
+    def __init__(self, X: Floats, intercept: bool) -> None:
+        n, d = X.shape
+        check_memory(
+            f"Ridge regression on {n:,} rows of {d:,} encoded columns",
+            8 * (3 * n * d + 4 * min(n, d) ** 2),
+            "Fit on fewer rows or columns.",
+        )
+        self.columns, self.intercept = d, intercept
+        self.block_rows = int(np.clip(2**21 // d, 64, 8192))
+        # Centring in two steps is exact for a constant column, and accurate for a large offset.
+        self._origin = X[0] * intercept
+        centred = X - self._origin
+        self._mean = np.full(n, intercept / n) @ centred
+        centred -= self._mean
+        self.basis, self.eigenvalues, self._factors = _decompose(centred)
+        lengths = np.einsum("ij,ij->i", centred, centred)
+        # Only a row that is among the farthest now can dominate once another has joined.
+        self._farthest = centred[np.argpartition(-lengths, min(8, n - 1))[:9]]
+        self._trace = lengths.sum()
+        self.size = float(_size(self._trace, lengths.max() * n / (n - intercept)))
+
+    def project(self, X: Floats) -> Projection:
+        """Return new rows in the principal directions."""
+        centred = self._centre(X)
+        along = reduce(np.matmul, self._factors, centred)
+        lengths = np.einsum("ij,ij->i", centred, centred)
+        outside = np.zeros(len(X))
+        if along.shape[1] < X.shape[1]:
+            outside = lengths - np.einsum("ij,ij->i", along, along)
+            cancelled = np.flatnonzero(outside < 1e-3 * lengths)
+            rest = centred[cancelled] - self.to_columns(along[cancelled])
+            outside[cancelled] = np.einsum("ij,ij->i", rest, rest)
+        return Projection(along, outside, self._sizes_with(centred, lengths))
+
+    def predict(self, X: Floats, weights: Floats) -> Floats:
+        """Return ``project(X).along @ weights``."""
+        return self._centre(X) @ self.to_columns(weights)
+
+    def to_columns(self, along: Floats) -> Floats:
+        """Turn coordinates in the principal directions, (..., r), into columns, (..., d)."""
+        return reduce(np.matmul, [factor.T for factor in reversed(self._factors)], along)
+
+    def _sizes_with(self, centred: Floats, lengths: Floats) -> Floats:
+        shift = self.intercept / (len(self.basis) + 1)  # The mean moves this far towards the row.
+        others = np.square(self._farthest).sum(axis=1) - 2 * shift * (centred @ self._farthest.T)
+        largest = np.maximum(others.max(axis=1) + shift**2 * lengths, (1 - shift) ** 2 * lengths)
+        return _size(self._trace + (1 - shift) * lengths, largest / (1 - shift))
+
+    def _centre(self, X: Floats) -> Floats:
+        centred = X - self._origin
+        centred -= self._mean
+        return centred
+
+
+def _size(trace: Floats, largest: Floats) -> Floats:
+    """Return the trace, less the `largest` part that one row adds if that part dominates it.
+
+    A far row would otherwise lift the penalties to where they flatten the fit, and its set would
+    take in the mean of y besides the extrapolation.
+    """
+    return np.where(largest > 0.63 * trace, np.maximum(trace - largest, 1e-12 * trace), trace)
+
+
+def _decompose(X: Floats) -> tuple[Floats, Floats, list[Floats]]:
+    """Return U, s^2 and factors of V in X = U diag(s) V', without the null directions."""
+    wide = X.shape[1] > X.shape[0]
+    tall = X.T if wide else X
+    eigenvalues, vectors = np.linalg.eigh(tall.T @ tall)
+    unclear = np.count_nonzero(eigenvalues <= _CLEAR**2 * eigenvalues[-1])
+    if np.sum((tall @ vectors[:, :unclear]) ** 2) <= _NULL**2 * eigenvalues[-1]:
+        eigenvalues, vectors = eigenvalues[unclear:], np.ascontiguousarray(vectors[:, unclear:])
+        scaled = vectors / np.sqrt(eigenvalues)
+        return (
+            (vectors, eigenvalues, [X.T, scaled]) if wide else (X @ scaled, eigenvalues, [vectors])
+        )
+    # Some direction is small but real, and squaring has lost it: take the slower, careful way.
+    left, singular, right = np.linalg.svd(tall, full_matrices=False)
+    real = singular > _NULL * singular[0]
+    U, V = (right[real].T, left[:, real]) if wide else (left[:, real], right[real].T)
+    return np.ascontiguousarray(U), singular[real] ** 2, [V]

@@ -1,0 +1,178 @@
+"""Conformal sets and p-values of ridge regression at a given penalty.
+
+Add the row (x, y) and refit: its residual is s = (y - prediction) / (1 + h), and training
+residual i moves to e_i - g_i s. A score is |residual| / (1 - leverage)^(p/2), and row i's is at
+least the new row's when
+
+    w_i |e_i - g_i s| >= |s|,    with w_i = (o_i (1 + h) + g_i^2)^(-p/2).
+
+Both sides are linear in s, so along each half-line a row leaves that count once and returns at
+most once. The set is where fewer than k rows have left.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surestat._core.threads import blocks
+from surestat._core.types import Floats, Integers
+from surestat.conformal._ridge.spectrum import Fits, Projection, Spectrum
+from surestat.conformal._ridge.window import deciding_rows, window_groups
+from surestat.conformal._sets import Pieces, Sets
+
+POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
+
+# Tied scores count as at least as large. Rounding must not undo that, so sets grow by this share.
+_TIE = 1e-10
+_CACHED_CELLS = 2**15
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some cases against some training rows."""
+
+    cases: Integers  # (m,)
+    points: Floats  # (m,)
+    h: Floats  # (m, 1)
+    g: Floats  # (m, n)
+    e: Floats  # (m, n), or (n,) if the cases share a penalty; likewise o
+    o: Floats
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Cases of a new row and a penalty: ``new[rows[i]]`` joins the fit ``fits[penalty[i]]``.
+
+    `penalty` must not fall from one case to the next. `power` is p.
+    """
+
+    spectrum: Spectrum
+    fits: Fits
+    power: int
+    new: Projection
+    rows: Integers
+    penalty: Integers
+
+    def pvalues(self, y: Floats) -> Floats:
+        """Return the share of the n + 1 scores that are at least each case's own."""
+        counts = np.empty(len(y))
+        for block in self._blocks(np.arange(len(y))):
+            errors = (y[block.cases] - block.points)[:, None]
+            own = (np.abs(errors) - self.spectrum.slack) / ((1 + _TIE) * (1 + block.h))
+            others = np.abs(block.e - block.g * (errors / (1 + block.h)))
+            counts[block.cases] = (_weights(block, self.power) * others >= own).sum(axis=1)
+        return (counts + 1) / (self.spectrum.rows + 1)
+
+    def sets(self, ranks: Sequence[int]) -> list[Sets]:
+        """Return the sets of the cases, for each rank k."""
+        (n, r), count = self.spectrum.space.basis.shape, len(self.rows)
+        # A window takes a pass over the training rows, and is wide where leverages are high.
+        if n > max(3 * r, 256) and n * count > _CACHED_CELLS:
+            return [Sets.unite(count, list(self._within_windows(rank))) for rank in ranks]
+        by_block = [self._pieces(block, ranks) for block in self._blocks(np.arange(count))]
+        return [Sets.unite(count, pieces) for pieces in zip(*by_block, strict=True)]
+
+    @cached_property
+    def _h(self) -> Floats:
+        alphas, cases = self.fits.alphas, (self.rows, self.penalty)
+        inside = self.new.along**2 @ (self.spectrum.leftover(alphas) / alphas)
+        return self.spectrum.leverage(inside, self.new.outside[:, None] / alphas)[cases]
+
+    @cached_property
+    def _gains(self) -> Floats:
+        return self.spectrum.gains(self.fits.alphas).T.copy()
+
+    def _within_windows(self, rank: int) -> Iterator[Pieces]:
+        for cases in window_groups(self._h, self.penalty):
+            e, o = (side[self.penalty[cases[0]]] for side in (self.fits.residuals, self.fits.spare))
+            kept, lowered = deciding_rows(e, o, self.power, self._h[cases], rank)
+            for block in self._blocks(cases, kept):
+                yield from self._pieces(block, [lowered])
+
+    def _blocks(self, cases: Integers, kept: Integers | slice = slice(None)) -> Iterator[_Block]:
+        spectrum = self.spectrum
+        basis = spectrum.space.basis[kept]
+        e, o = self.fits.residuals[:, kept], self.fits.spare[:, kept]
+        # Small enough to stay in the cache, yet tall enough to be worth a pass over the basis.
+        for part in blocks(len(cases), max(1, _CACHED_CELLS // len(basis), basis.shape[1] // 4)):
+            own, penalty = cases[part], self.penalty[cases[part]]
+            which = penalty[0] if penalty[0] == penalty[-1] else penalty
+            pull = self.new.along[self.rows[own]] * self._gains[which]
+            g = pull @ basis.T
+            g += spectrum.base_leverage
+            points = spectrum.mean + pull @ spectrum.components
+            yield _Block(own, points, self._h[own, None], g, e[which], o[which])
+
+    def _pieces(self, block: _Block, ranks: Sequence[int]) -> list[Pieces]:
+        found = _studentized(block, ranks) if self.power == 1 else _swept(block, self.power, ranks)
+        slack = self.spectrum.slack
+        return [
+            (
+                block.cases[rows],
+                block.points[rows] + (low * (1 - _TIE * np.sign(low)) - slack),
+                block.points[rows] + (high * (1 + _TIE * np.sign(high)) + slack),
+            )
+            for rows, low, high in found
+        ]
+
+
+def _weights(block: _Block, power: int) -> Floats | float:
+    return (block.o * (1 + block.h) + block.g**2) ** (-power / 2) if power else 1.0
+
+
+def _studentized(block: _Block, ranks: Sequence[int]) -> list[Pieces]:
+    """Return y - prediction for p = 1, where no row returns, and so the set is one interval.
+
+    Row i leaves at sqrt((1 + h) e_i^2 / o_i + t_i^2) -+ t_i, with t_i = g_i e_i / o_i.
+    """
+    tilt = block.g * (block.e / block.o)
+    middle = (1 + block.h) * (block.e**2 / block.o)
+    middle += np.square(tilt)
+    np.sqrt(middle, out=middle)
+    below, above = _smallest(middle + tilt, ranks), _smallest(middle - tilt, ranks)
+    return [(np.arange(len(tilt)), -below[:, k - 1], above[:, k - 1]) for k in ranks]
+
+
+def _smallest(values: Floats, ranks: Sequence[int]) -> Floats:
+    """Put each row's values of these `ranks` in their places. One sort beats two selections."""
+    values.partition(ranks[0] - 1) if len(ranks) == 1 else values.sort()
+    return values
+
+
+def _swept(block: _Block, power: int, ranks: Sequence[int]) -> list[Pieces]:
+    """Return y - prediction for any p, where a set may have holes or no end."""
+    weights = _weights(block, power)
+    heights = weights * np.abs(block.e) * (1 + block.h)
+    slopes = weights * block.g * np.where(block.e < 0, -1.0, 1.0)
+    sides = zip(
+        _half_line(heights, slopes, ranks), _half_line(heights, -slopes, ranks), strict=True
+    )
+    return [
+        (np.append(up, down), np.append(start, -far), np.append(stop, -near))
+        for (up, start, stop), (down, near, far) in sides
+    ]
+
+
+def _half_line(heights: Floats, slopes: Floats, ranks: Sequence[int]) -> Iterator[Pieces]:
+    """Yield the u >= 0 at which fewer than k rows have |height - slope u| < u.
+
+    After t returns the set lasts until the (k + t)-th exit.
+    """
+    m, n = heights.shape
+    # A slope within rounding of 1 is parallel to the new row's score, and never crosses it.
+    exits = np.divide(heights, 1 + slopes, out=np.full((m, n), np.inf), where=slopes > _TIE - 1)
+    steep = slopes > 1 + _TIE
+    most = int(steep.sum(axis=1).max())
+    returns = np.zeros((m, 1))
+    if most:
+        back = np.divide(heights, slopes - 1, out=np.full((m, n), np.inf), where=steep)
+        returns = np.hstack([returns, np.sort(back)[:, :most]])
+        exits = np.hstack([np.sort(exits), np.full((m, most), np.inf)])
+    else:
+        _smallest(exits, ranks)
+    for k in ranks:
+        stops = exits[:, k - 1 : k + most]
+        real = (returns <= stops * (1 + _TIE)) & (returns < np.inf)
+        yield real.nonzero()[0], returns[real], stops[real]

@@ -1,0 +1,117 @@
+"""Ridge regression at any penalty, from one eigendecomposition.
+
+Let the centred Gram matrix of the training rows be U diag(l) U'. The penalty a leaves the share
+a / (l + a) of each component of y in the residuals. A new row enters through its coordinates z
+along the principal directions, and through the squared length that lies outside them all.
+
+Every quantity is a sum of terms that shrink with a, never a difference from 1, so that a tiny
+penalty loses no digits.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from surestat._core.threads import blocks
+from surestat._core.types import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Projection:
+    """New rows, seen from the training rows."""
+
+    along: Floats  # (m, r): z
+    outside: Floats  # (m,)
+    size: Floats  # (m,): what `Space.size` would be with each row added
+
+    def __getitem__(self, rows: Integers | slice) -> "Projection":
+        return Projection(self.along[rows], self.outside[rows], self.size[rows])
+
+
+class Space(Protocol):
+    """Training rows in a feature space: their own columns, or a kernel's."""
+
+    basis: Floats  # (n, r): U, which is orthogonal to the constant if there is an intercept
+    eigenvalues: Floats  # (r,): l, all positive
+    intercept: bool
+    size: float  # the largest sensible penalty, about the trace; symmetric in the rows
+    decades: int  # how far below the size a penalty still outweighs rounding
+    block_rows: int
+
+    def project(self, X: Floats) -> Projection:
+        """Return new rows in the principal directions."""
+
+    def predict(self, X: Floats, weights: Floats) -> Floats:
+        """Return ``project(X).along @ weights``, without the cost of projecting."""
+
+
+@dataclass(frozen=True)
+class Fits:
+    """The training rows at J rising penalties."""
+
+    alphas: Floats
+    residuals: Floats  # (J, n): e
+    spare: Floats  # (J, n): o, one minus the leverage
+
+
+class Spectrum:
+    """The target `y` in the eigenvectors of a `space`. Its methods take J `alphas` at once."""
+
+    def __init__(self, space: Space, y: Floats) -> None:
+        self.space, self.rows = space, len(y)
+        self.base_leverage = space.intercept / self.rows
+        # Measured from its first value, a constant target has residuals of exactly zero.
+        self.mean = float(y[0] + np.mean(y - y[0])) if space.intercept else 0.0
+        centred = y - self.mean
+        # What rounding can move the end of a set by, in the unit of y.
+        self.slack = 1e-12 * float(np.sqrt(np.mean(centred**2))) + 1e-15 * abs(self.mean)
+        self.components = centred @ space.basis
+        self.least_residuals, self.least_spare = self._without_penalty(centred)
+
+    def weights(self, alphas: Floats) -> Floats:
+        """Return the coefficients of the principal directions, (r, J)."""
+        return self.components[:, None] * self.gains(alphas)
+
+    def gains(self, alphas: Floats) -> Floats:
+        """Return sqrt(l) / (l + a), (r, J). A new row pulls the fit by g = U (gains z) + 1/n."""
+        eigenvalues = self.space.eigenvalues[:, None]
+        return np.sqrt(eigenvalues) / (eigenvalues + alphas)
+
+    def leftover(self, alphas: Floats) -> Floats:
+        """Return a / (l + a), (r, J)."""
+        return alphas / (self.space.eigenvalues[:, None] + alphas)
+
+    def leverage(self, inside: Floats, outside: Floats) -> Floats:
+        """Return h = x'(X'X + a)^-1 x + 1/n from sum z^2 / (l + a) and the outside length / a."""
+        return np.maximum(inside + outside, 0) + self.base_leverage
+
+    def residuals(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
+        """Return the residuals of these training rows, (J, rows)."""
+        left = self.components * self.leftover(alphas).T
+        return self.least_residuals[rows] + left @ self.space.basis[rows].T
+
+    def spare(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
+        """Return one minus the leverage of these training rows, (J, rows)."""
+        return self.least_spare[rows] + self.leftover(alphas).T @ self.space.basis[rows].T ** 2
+
+    def fits(self, alphas: Floats) -> Fits:
+        """Return the fits at these penalties."""
+        parts = blocks(self.rows, 4096)
+        spare = np.hstack([self.spare(alphas, rows) for rows in parts])
+        return Fits(alphas, self.residuals(alphas), spare)
+
+    def _without_penalty(self, centred: Floats) -> tuple[Floats, Floats]:
+        basis = self.space.basis
+        if basis.shape[1] + self.space.intercept == self.rows:
+            return np.zeros(self.rows), np.zeros(self.rows)
+        residuals = centred - basis @ self.components
+        spare = 1 - self.base_leverage - np.einsum("ij,ij->i", basis, basis)
+        # Both have cancelled for a row that the fit passes through, such as a level's only row.
+        # The hat matrix is a projection, so the rest of its row gives them without subtraction.
+        pinned = np.flatnonzero(spare < 1e-4)
+        hat = basis[pinned] @ basis.T + self.base_leverage
+        hat[np.arange(len(pinned)), pinned] = 0
+        residuals[pinned] = -(hat @ residuals) / (1 - spare[pinned])
+        spare[pinned] = np.einsum("ij,ij->i", hat, hat) / (1 - spare[pinned])
+        return residuals, spare

@@ -1,0 +1,94 @@
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+from surestat.conformal import ConformalRidge
+
+LINE = "predict train.csv new.csv --target price"
+ENDS = ["lower", "upper"]
+
+
+@pytest.fixture
+def houses(run):
+    rng = np.random.default_rng(0)
+    area, town = rng.uniform(40, 200, 90).round(2), rng.choice(["Ely", "Wells"], 90)
+    price = (3 * area + 50 * (town == "Ely") + rng.normal(0, 10, 90)).round(2)
+    table = pl.DataFrame({"area": area, "town": town, "price": price})
+    table[3, "area"], table[85, "town"] = None, "Bath"
+    train, new = table[:60], table[60:].with_columns(id=pl.Series(f"{i:03}" for i in range(30)))
+    train.write_csv("train.csv")
+    new.write_csv("new.csv")
+    model = ConformalRidge(standardize=True).fit(train.drop("price"), train["price"])
+    return new, model.assess(new["area", "town"], new["price"])
+
+
+def test_predictions_go_to_standard_output(run, houses):
+    done = run(f"{LINE} --keep ID --keep price")
+    table = pl.read_csv(io.StringIO(done.out), schema_overrides={"id": pl.String})
+    assert (done.status, done.err) == (0, "")
+    assert table.columns == ["id", "price", "prediction", *ENDS]
+    assert table["id"].equals(houses[0]["id"])
+    assert_allclose(table["prediction"], houses[1].prediction)
+    assert_allclose(table["upper"], houses[1].upper)
+
+
+def test_summary_report_and_json(run, houses):
+    done = run(f"{LINE} --exclude id --out out.csv --report out.html")
+    assert "of 30 true values inside" in done.out
+    assert "Guarantee (finite-sample)" in done.out
+    assert pl.read_csv("out.csv").shape == (30, 3)
+    assert "depends on its batch" in Path("out.html").read_text()
+    assert json.loads(run(f"{LINE} --json").out)["coverage"] == houses[1].coverage
+
+
+def test_new_rows_need_no_target_and_may_be_saved_otherwise(run, houses):
+    new = houses[0].select(pl.col("town").alias("TOWN "), "area", note=pl.lit("x"))
+    new.write_csv("new.csv", separator=";", decimal_comma=True)
+    done = run(f"{LINE} --json")
+    assert json.loads(done.out)["coverage"] is None
+    assert_allclose(json.loads(done.out)["lower"], houses[1].lower)
+    assert "ignored: 'note'" in done.err
+
+
+@pytest.mark.parametrize("model", ["kernel-ridge", "lasso", "huber", "quantile"])
+def test_every_model_runs_and_repeats(run, houses, model):
+    first, second = (run(f"{LINE} --model {model} --level 0.8 --json") for _ in range(2))
+    assert first.out == second.out
+    assert json.loads(first.out)["coverage"] > 0.5
+    assert json.loads(first.out)["median_width"] < 150
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_a_folder_of_parquet_files_gives_the_same(run, houses, request, on_cluster):
+    Path("parts").mkdir()
+    for i, part in enumerate(houses[0].iter_slices(13)):
+        part.write_parquet(f"parts/{i}.parquet")
+    line = "predict train.csv parts --target price --keep id --out out.parquet"
+    if on_cluster:
+        line += f" --scheduler {request.getfixturevalue('cluster').scheduler_address}"
+    assert run(line).status == 0
+    assert pl.read_parquet("out.parquet")["id"].equals(houses[0]["id"])
+    assert_allclose(pl.read_parquet("out.parquet")["lower"], houses[1].lower)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict train.csv new.csv --target prise", "Did you mean 'price'"),
+        ("predict new.csv train.csv --target price", "no column 'id' in train.csv"),
+        ("predict train.csv new.csv --target town", "regression needs numbers"),
+        ("predict train.csv new.csv --target area", "missing (NaN) at row index 3"),
+        (f"{LINE} --level 90", "--level is 90"),
+        (f"{LINE} --exclude aera", "Did you mean 'area'"),
+        (f"{LINE} --exclude area --keep town", "no column to predict from"),
+    ],
+)
+def test_bad_requests_are_refused(run, houses, line, message):
+    done = run(line)
+    assert (done.status, done.out) == (2, "")
+    assert message in done.err
