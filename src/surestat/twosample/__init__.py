@@ -7,7 +7,12 @@ from surestat.twosample._default.changes import ColumnChange
 from surestat.twosample._default.compare import compare
 from surestat.twosample._default.pairs import PairChange
 from surestat.twosample._default.result import Comparison
-from surestat.twosample._spectral import SpectralResult, oracle_threshold, spectral_test
+from surestat.twosample._spectral import (
+    SpectralResult,
+    oracle_threshold,
+    spectral_statistic,
+    spectral_test,
+)
 
 __all__ = [
     "ColumnChange",
@@ -16,5 +21,6 @@ __all__ = [
     "SpectralResult",
     "compare",
     "oracle_threshold",
+    "spectral_statistic",
     "spectral_test",
 ]

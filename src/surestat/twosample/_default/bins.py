@@ -2,8 +2,8 @@
 
 Bins of one size, dealt after a shuffle, are exchangeable whenever the rows are, and a few hundred
 of them cost next to no power. No row moves: each gets a ticket, ``2 * bin + is_fitting``, that
-names its bin and says whether the features are fitted on it. Rows left over get the bin that
-follows the last one.
+names its bin among those of its sample and says whether the features are fitted on it. Rows left
+over get the bin that follows their sample's last.
 """
 
 from collections.abc import Callable, Sequence
@@ -47,6 +47,17 @@ class Bins:
     tickets: tuple[list[Tickets], list[Tickets]]
 
     @property
+    def counts(self) -> tuple[int, int]:
+        """The number of bins of each sample."""
+        return int(self.in_x.sum()), int((~self.in_x).sum())
+
+    def interleave(self, x_sums: Floats, y_sums: Floats) -> Floats:
+        """Put the (bins, ...) sums of the two samples in the order of all the bins."""
+        sums = np.empty((len(self.in_x), *x_sums.shape[1:]))
+        sums[self.in_x], sums[~self.in_x] = x_sums, y_sums
+        return sums
+
+    @property
     def rows_used(self) -> tuple[int, int]:
         """The rows of each sample that are in a bin."""
         return int(self.rows[self.in_x].sum()), int(self.rows[~self.in_x].sum())
@@ -70,14 +81,12 @@ def deal_rows(x_spans: Spans, y_spans: Spans, rng: np.random.Generator) -> Bins:
     """Deal independent rows. The outcome does not depend on how they are partitioned."""
     size, x_bins, y_bins = plan_bins(x_spans[-1][1], y_spans[-1][1])
     count = x_bins + y_bins
-    in_x = np.arange(count) < x_bins
     fitting = np.bincount(draw_fitting(count * size, rng) // size, minlength=count)
     per_ticket = np.column_stack([size - fitting, fitting])
-    tickets = (
-        _deal((per_ticket * in_x[:, None]).ravel(), x_spans, rng),
-        _deal((per_ticket * ~in_x[:, None]).ravel(), y_spans, rng),
-    )
-    return Bins(in_x, np.zeros(count, int), np.full(count, size), np.ones(count), tickets)
+    x_tickets = _deal(per_ticket[:x_bins].ravel(), x_spans, rng)
+    y_tickets = _deal(per_ticket[x_bins:].ravel(), y_spans, rng)
+    in_x, strata = np.arange(count) < x_bins, np.zeros(count, int)
+    return Bins(in_x, strata, np.full(count, size), np.ones(count), (x_tickets, y_tickets))
 
 
 def _deal(counts: Integers, spans: Spans, rng: np.random.Generator) -> list[Tickets]:

@@ -37,9 +37,8 @@ def column_features(
 ) -> tuple[Marginals, Marginals]:
     """Return the unit features of the numeric columns, and those of the text columns."""
     numbers, bins = encoding.numbers, len(scores.to_mean)
-    ranks = sums["ranks"].reshape(bins, -1, len(_NUMBER_ODDS) - 1)
     features = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
-    features[:, :-1] = scores.orthonormal(scores.centre(ranks)).transpose(1, 2, 0)
+    features[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
     features[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
     odds = np.tile(np.float32(_NUMBER_ODDS), (len(features), 1))
 
@@ -95,7 +94,7 @@ def _of_rows(
     sums: dict[str, Floats], scores: Standardiser
 ) -> Iterator[tuple[str, float, Statistic | None]]:
     def unit(family: Floats) -> Floats:
-        return scores.unit(scores.centre(family.reshape(len(family), -1)))
+        return scores.unit(scores.centre(family))
 
     # Whitening finds a shift along a narrow axis, at the price of power along the widest, where
     # real populations mostly move. So both ends of the spectrum get a candidate.
@@ -104,11 +103,10 @@ def _of_rows(
     yield "shift along any axis", 4, _sum(components, _showalter(variances, 0.003))
     yield "odd rows", 4, _largest(unit(sums["outliers"]))
 
-    products = unit(sums["products"][:, *np.triu_indices(sums["products"].shape[1])])
+    products = unit(sums["products"])
     yield "covariances", 3, _sum(products)
     yield "one covariance", 3, _largest(products)
-    if "bends" in sums:
-        yield "one nonlinear dependence", 0.7, _largest(unit(sums["bends"]))
+    yield "one nonlinear dependence", 0.7, _largest(unit(sums["bends"]))
 
     # The Gram matrix of landmark features has about the square of the kernel's spectrum.
     variances, components = scores.spectrum(scores.centre(sums["kernel"]))

@@ -56,10 +56,8 @@ def _separates(x: Profile, y: Profile) -> Mask:
 
 
 def _are_distinct_integers(encoding: Encoding) -> Mask:
-    cells = encoding.numbers.cells
-    edges = cells.bounds[:, :1]
-    whole = (cells.bounds[:, :-1:2] - edges) % 1 < 1e-6
-    return whole.all(axis=1) & (edges[:, 0] % 1 == 0) & ~cells.tied
+    edges = encoding.numbers.grid.edges
+    return np.asarray((edges == np.floor(edges)).all(axis=1)) & ~encoding.numbers.cells.tied
 
 
 def _is_sorted(profile: Profile) -> Mask:

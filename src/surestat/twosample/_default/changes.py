@@ -18,6 +18,7 @@ from surestat.twosample._default.profile import Profile
 PROBABILITIES = np.linspace(0.01, 0.99, 50)
 _CLEAR = 9.0  # A squared z-score.
 _NOT_DWARFED = 0.2
+_SHAPE_NOISE = 3.0  # The remainder is a sum of many small errors, and is never near 0.
 
 
 @dataclass(frozen=True)
@@ -92,21 +93,19 @@ def _describe_number(
     with np.errstate(all="ignore"):
         offset = moments[:, 0] / present
         variance = np.maximum(moments[:, 1] - present * offset**2, 0) / (present - 1)
-        mean, sd = (
-            numbers.centre[i] + numbers.scale[i] * offset,
-            numbers.scale[i] * np.sqrt(variance),
-        )
+        centre, scale = numbers.grid.centre[i], numbers.grid.scale[i]
+        mean, sd = centre + scale * offset, scale * np.sqrt(variance)
     if kind == "boolean":
         true = np.nan_to_num(mean * present).round()
         return _describe_levels(("true", "false"), np.column_stack([true, present - true]))
 
     on_tie = numbers.cells.on_tie[i]
     repeated = counts[:, on_tie].sum(axis=1)
-    bounds = numbers.cells.bounds[i]
-    quantiles = np.array([_quantiles(own[:-1], bounds) for own in counts])
+    quantiles = np.array([_quantiles(own[:-1], numbers.grid.edges[i]) for own in counts])
     strengths = {}
     if present.all():
-        standardised = numbers.standardise(quantiles, i).clip(-1e6, 1e6)
+        with np.errstate(over="ignore"):
+            standardised = np.clip((quantiles - centre) / scale, -1e6, 1e6)
         strengths = _quantile_strengths(*standardised, 1 / (1 / present).sum())
         if _is_partly_continuous(counts[:, :-1], on_tie[:-1]):
             strengths["ties"] = _share_strength(repeated, present)
@@ -130,11 +129,12 @@ def _describe_levels(levels: Sequence[str], counts: Integers) -> tuple[dict[str,
     return {"category mix": strength}, {"shares": shares}
 
 
-def _quantiles(counts: Integers, bounds: Floats) -> Floats:
-    """Interpolate within the cells. The two outer cells are taken to lie at their one bound."""
+def _quantiles(counts: Integers, edges: Floats) -> Floats:
+    """Interpolate within the cells. The two outer cells are taken to lie at their one edge."""
     if not counts.any():
         return np.full(len(PROBABILITIES), np.nan)
-    knots = np.concatenate([bounds[:1], bounds[:-1], bounds[-2:-1]])
+    knots = np.minimum(edges, edges[edges < np.inf][-1]).repeat(2)
+    knots = np.append(knots[0], knots[:-1])
     return np.interp(PROBABILITIES * counts.sum(), np.append(0, counts.cumsum()), knots / 2) * 2
 
 
@@ -150,6 +150,7 @@ def _quantile_strengths(x: Floats, y: Floats, rows: float) -> dict[str, float]:
     spread = distance * (weights @ (distance * change)) / (weights @ distance**2 or 1.0)
     parts = location**2, 3 * weights @ spread**2, 3 * weights @ (change - location - spread) ** 2
     strengths = rows * np.array(parts) / unit**2
+    strengths[2] -= _SHAPE_NOISE
     strengths[strengths < _NOT_DWARFED * strengths.max()] = 0
     return dict(zip(("location", "spread", "shape"), strengths, strict=True))
 

@@ -1,5 +1,6 @@
 """The entry point of the default test."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,11 +95,15 @@ def compare(
     encoding, scaled = fit_encoding(take(pooled, rng.permutation(len(pooled[0].values))), kinds)
     geometry = fit_geometry(scaled)
 
+    features = FeatureMap(encoding, geometry, sum(bins.rows_used), workers)
     x_sums, y_sums = (
-        s.partitions.sum(FeatureMap(encoding, geometry, len(bins.rows), s.source, workers), tickets)
-        for s, tickets in zip((x, y), bins.tickets, strict=True)
+        sample.partitions.sum(partial(features, sample.source, count), tickets)
+        for sample, count, tickets in zip((x, y), bins.counts, bins.tickets, strict=True)
     )
-    sums, profiles = (x_sums + y_sums).features, (x_sums.profile, y_sums.profile)
+    sums = geometry.finish(
+        {k: bins.interleave(x_sums.features[k], y_sums.features[k]) for k in x_sums.features}
+    )
+    profiles = x_sums.profile, y_sums.profile
     scores = Standardiser.of(bins)
     marginals = column_features(sums, encoding, scores)
     candidates = list_candidates(sums, encoding, scores, marginals)

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from surestat._core.types import Floats
+from surestat.twosample._default.chunks import Chunk
 
 _LANDMARKS = 128
 _NEIGHBOURHOOD = (0.02, 0.08)
 _MOST_MULTIPLIED = 40
 _MOST_BENT = 24
 _LEADING_AXES = 16
-_SMALLEST_EXPONENT = -60  # Below it lie subnormal numbers, which are slow.
 
 
 @dataclass(frozen=True)
@@ -42,33 +42,44 @@ class Geometry:
     outer: Floats
     inner: Floats
 
-    def add_up(self, rows: Floats, used: Floats) -> dict[str, Floats]:
-        """Sum the features of (bins, width, columns + 2) rows over each bin.
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each family of features."""
+        factors, landmarks = len(self.sizes), len(self.outer)
+        return {
+            "scaled": (len(self.exponents),),
+            "outliers": (1,),
+            "products": (factors, factors),
+            "bends": (factors, factors * (factors <= _MOST_BENT)),
+            "landmarks": (2, landmarks),
+        }
 
-        `used` has shape (bins, 1, width), and is 0 where a bin is padded.
-        """
-        bins, width, _ = rows.shape
-        flat = rows.reshape(bins * width, -1)
-
-        def total(features: Floats) -> Floats:
-            return (used @ features.reshape(bins, width, -1))[:, 0]
-
-        whitened = flat[:, :-2] @ self.whitener
+    def add_up(self, totals: dict[str, Floats], chunk: Chunk, points: Floats) -> None:
+        """Add the features of a chunk's rows, given as `with_norms`, to their bins' totals."""
+        chunk.add(totals["scaled"], points)
+        whitened = points[:, :-2] @ self.whitener
         distance = np.einsum("ij,ij->i", whitened, whitened) / max(whitened.shape[1], 1)
-        factors = _factors(flat[:, :-2], whitened).reshape(bins, width, -1)
-        weighted = factors.transpose(0, 2, 1) * used
-        sums = {"outliers": total(distance**2), "products": weighted @ factors}
-        if len(self.sizes) <= _MOST_BENT:
-            sums["bends"] = weighted @ (np.abs(factors) - self.sizes)
+        chunk.add(totals["outliers"], np.square(distance)[:, None])
 
-        exponent = flat @ self.exponents
-        nearness = np.maximum(exponent, self.outer)
-        np.minimum(nearness, self.inner, out=nearness)
-        inside = total(nearness) - used.sum(axis=2) * self.outer
-        sums["neighbourhoods"] = inside / (self.inner - self.outer)
-        np.clip(exponent, _SMALLEST_EXPONENT, 0, out=exponent)
-        sums["kernel"] = total(np.exp(exponent, out=exponent))
-        return sums
+        factors = np.ascontiguousarray(_factors(points[:, :-2], whitened))
+        chunk.add_products(totals["products"], factors, factors)
+        if len(self.sizes) <= _MOST_BENT:
+            chunk.add_products(totals["bends"], factors, np.abs(factors))
+        chunk.add_exponents(totals["landmarks"], points @ self.exponents, self.outer, self.inner)
+
+    def finish(self, totals: dict[str, Floats]) -> dict[str, Floats]:
+        """Split and rescale the totals into (bins, features) families whose values are about 1."""
+        scaled, bends = totals["scaled"][:, :-2], totals["bends"]
+        # A product with the size of another factor sees dependence that has no sign.
+        factors = _factors(scaled, scaled @ self.whitener[:, :_LEADING_AXES])
+        bends = bends - factors[:, :, None] * self.sizes[: bends.shape[2]]
+        return totals | {
+            "scaled": scaled,
+            "products": totals["products"][:, *np.triu_indices(len(self.sizes))],
+            "bends": bends.reshape(len(bends), -1),
+            "kernel": totals["landmarks"][:, 0],
+            "neighbourhoods": totals["landmarks"][:, 1] / (self.inner - self.outer),
+        }
 
 
 def fit_geometry(scaled: Floats) -> Geometry:

@@ -49,15 +49,17 @@ def deal_groups(group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.
         for stratum, (x_bins, y_bins, size) in enumerate(strata)
         for halves in (*x_bins, *(y_bins + groups))
     ]
+    in_x = np.array([halves[0] < groups for halves, _, _ in members])
+    places = np.where(in_x, in_x.cumsum(), (~in_x).cumsum()) - 1
     bin_of, keep = np.zeros(2 * groups, int), np.zeros(2 * groups, int)
-    for position, (halves, size, _) in enumerate(members):
-        bin_of[halves], keep[halves] = position, size
+    for place, (halves, size, _) in zip(places, members, strict=True):
+        bin_of[halves], keep[halves] = place, size
     used = np.flatnonzero(_random_places(half, sizes, rng) < keep[half])
-    tickets = np.full(len(group), 2 * len(members), np.uint16)
+    tickets = 2 * np.where(half < groups, in_x.sum(), (~in_x).sum()).astype(np.uint16)
     tickets[used] = 2 * bin_of[half[used]]
     tickets[used[draw_fitting(len(used), rng)]] += 1
     return Bins(
-        in_x=np.array([halves[0] < groups for halves, _, _ in members]),
+        in_x=in_x,
         strata=np.array([stratum for _, _, stratum in members]),
         rows=np.array([len(halves) * size for halves, size, _ in members]),
         weights=np.array([len(halves) for halves, _, _ in members], float),

@@ -36,7 +36,9 @@ class Labellings:
         """Yield `count` random contrasts, in batches of shape (bins, batch)."""
         sizes = np.bincount(self.strata)
         for batch in blocks(count, _BATCH):
-            keys = rng.random((batch.stop - batch.start, len(self.in_x)))
+            keys = rng.integers(
+                2**32, size=(batch.stop - batch.start, len(self.in_x)), dtype=np.uint32
+            )
             in_x = np.empty(keys.shape, bool)
             for stop, size in zip(sizes.cumsum(), sizes, strict=True):
                 stratum = slice(stop - size, stop)

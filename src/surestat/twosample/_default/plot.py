@@ -83,7 +83,7 @@ def _draw_bars(panel: Axes, names: list[str], values: np.ndarray) -> None:
     for offset, sample, lengths in zip((-0.19, 0.19), _SAMPLES, values.T, strict=True):
         panel.barh(places + offset, lengths, 0.38, label=sample)
     panel.set_yticks(places, names, size=9)
-    panel.invert_yaxis()
+    panel.set_ylim(max(len(names), 3) - 0.5, -0.5)
     panel.locator_params("x", nbins=5)
 
 

@@ -1,6 +1,6 @@
 """What all the rows of one sample say about each column, in sums that add up."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -29,11 +29,7 @@ class Profile:
     counts: Integers
     moments: Floats
     order: Floats
-    levels: Floats = field(default_factory=lambda: np.zeros((0, 0)))
-
-    def with_levels(self, levels: Floats) -> "Profile":
-        """Add the counts of the text columns."""
-        return replace(self, levels=levels)
+    levels: Floats
 
     def __add__(self, other: "Profile") -> "Profile":
         with np.errstate(over="ignore", invalid="ignore"):

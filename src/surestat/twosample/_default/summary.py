@@ -67,7 +67,9 @@ def _measure(column: ColumnChange, how: str) -> tuple[str, ...]:
     """Return the name of the figure that shows a change best, and its value in each sample."""
     is_date = column.kind == "date"
     if column.shares and how == "category mix":
-        level, shares = max(column.shares.items(), key=lambda item: np.ptp(item[1]))
+        level, shares = max(
+            column.shares.items(), key=lambda item: np.ptp(np.arcsin(np.sqrt(item[1])))
+        )
         return f"share of {level[:30]!r}", *_percentages(shares)
     if column.mean and how == "location":
         return "mean", *(map(_date, column.mean) if is_date else _apart(column.mean))

@@ -1,0 +1,109 @@
+"""Compiled forms of the three steps in which numpy spends its time on temporary arrays.
+
+They serve data large enough to repay the import of numba, and the tests hold them to the others.
+"""
+
+import numpy as np
+
+from surestat._core.jit import compiled
+from surestat._core.types import Floats, Integers
+from surestat.twosample._default.cells import CELLS, CLIP, REACH, STEPS, Grid, Located
+from surestat.twosample._default.chunks import SMALLEST_EXPONENT, Chunk
+
+_SERIES = tuple(np.float32(1 / n) for n in (720, 120, 24, 6, 2, 1, 1))
+
+
+class CompiledChunk(Chunk):
+    """A chunk that adds its two largest families of features without storing them."""
+
+    ROWS = 2048
+
+    def add_looked_up(self, totals: Floats, table: Floats, keys: Integers) -> None:
+        """Add the row of `table` for each key."""
+        _add_looked_up(totals[self.bins], self.used, table, keys)
+
+    def add_exponents(self, totals: Floats, exponents: Floats, low: Floats, high: Floats) -> None:
+        """Add to (bins, 2, ...) totals the exponentials, and the excess over `low` up to `high`."""
+        _add_exponents(
+            totals[self.bins], self.used, exponents, low, high, np.float32(SMALLEST_EXPONENT)
+        )
+
+
+def locate(grid: Grid, j: int, values: Floats) -> Located:
+    """Find the cell of each value of column `j`."""
+    found = np.empty(len(values), np.intp), np.zeros(CELLS, int), np.empty(len(values), np.float32)
+    index = grid.edges[j], grid.below[j], grid.centre[j], grid.scale[j]
+    # One array type means one compilation, whatever the type and layout of the user's data.
+    values = np.ascontiguousarray(values, float).view()
+    values.flags.writeable = False
+    return Located(*found, _locate(values, index, (CLIP, REACH, STEPS), *found))
+
+
+@compiled
+def _locate(
+    values: Floats,
+    index: tuple[Floats, Integers, float, float],
+    constants: tuple[float, int, int],
+    cells: Integers,
+    counts: Integers,
+    clipped: Floats,
+) -> tuple[float, float]:
+    edges, below, centre, scale = index
+    clip, reach, steps = constants
+    total = squares = 0.0
+    for i in range(len(values)):
+        standardised = (values[i] - centre) / scale if values[i] == values[i] else 0.0
+        total += standardised
+        squares += standardised * standardised
+        clipped[i] = min(max(standardised, -clip), clip)
+        cells[i] = int(min(max(standardised, -reach), reach) * steps) + reach * steps
+    for i in range(len(values)):
+        value, k = values[i], np.intp(below[cells[i]])
+        if k < 0:
+            k = 0
+            for step in (128, 64, 32, 16, 8, 4, 2, 1, 1):
+                k += step * (edges[k + step - 1] < value)
+        cell = (
+            2 * k + (value >= edges[k]) + (value > edges[k]) if value == value else len(counts) - 1
+        )
+        cells[i] = cell
+        counts[cell] += 1
+    return total, squares
+
+
+@compiled
+def _add_looked_up(totals: Floats, used: Floats, table: Floats, keys: Integers) -> None:
+    bins, _, width = used.shape
+    for b in range(bins):
+        for i in range(width):
+            if used[b, 0, i]:
+                for j in range(keys.shape[1]):
+                    key = keys[b * width + i, j]
+                    for k in range(8):  # A length known at compilation is one vector operation.
+                        totals[b, j, k] += table[key, k]
+
+
+@compiled
+def _add_exponents(
+    totals: Floats, used: Floats, exponents: Floats, low: Floats, high: Floats, smallest: np.float32
+) -> None:
+    bins, _, width = used.shape
+    for b in range(bins):
+        for i in range(width):
+            if used[b, 0, i]:
+                for k in range(exponents.shape[1]):
+                    x = exponents[b * width + i, k]
+                    totals[b, 0, k] += _exp(max(x, smallest))
+                    totals[b, 1, k] += min(max(x, low[k]), high[k]) - low[k]
+
+
+@compiled
+def _exp(x: np.float32) -> np.float32:
+    """Return ``exp(x / 32) ** 32`` by a series, within 1e-5. Numba's own is not vectorised."""
+    x *= np.float32(1 / 32)
+    value = np.float32(0)
+    for coefficient in _SERIES:
+        value = value * x + coefficient
+    for _ in range(5):
+        value *= value
+    return value
