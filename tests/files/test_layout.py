@@ -156,6 +156,7 @@ def test_one_column_is_not_split_at_its_decimal_commas(read):
 
 def test_gaps_in_one_column(read):
     assert read('x\n1.5\n""\nNA\n2\n\n')["x"].to_list() == [1.5, None, None, 2]
+    assert read('x\n1.5\n""\n2.5\n')["x"].to_list() == [1.5, None, 2.5]
     assert read("x\n1.5\n\n2\n\n", keep_empty_rows=True)["x"].to_list() == [1.5, None, 2]
     with pytest.warns(SurestatWarning, match="row 3 is empty .* --keep-empty-rows"):
         assert read("x\n1.5\n\n2\n")["x"].to_list() == [1.5, 2]

@@ -9,7 +9,7 @@ from surestat.files._cells import Cells
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])[\d:.]+(Z?))?")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
-_CLOCK = r"(?<hour>\d+):(?<minute>[0-5]\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
+_CLOCK = r"(?<hour>\d{1,6}):(?<minute>[0-5]\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
 _STAMP = (
     rf"^(?<a>\d{{4}}|\d\d?|{_NAME})(?<mark>[-/. ]) ?(?<b>\d\d?|{_NAME})(?:st|nd|rd|th)?,?[-/. ] ?"
     rf"(?<c>\d{{4}}|\d\d?)(?:(?:t|,? +){_CLOCK} ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"

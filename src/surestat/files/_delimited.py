@@ -61,9 +61,13 @@ class _Delimited(Grid):
     def _compiled(self, as_text: set[int]) -> pl.DataFrame | None:
         """Return the rows from polars, or None unless each surely has all its cells."""
         width = len(self.header)
-        if self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**16]:
+        is_spaced = self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**16]
+        if is_spaced or not self.first_rows:
             return None
-        types = [pl.String if j in as_text else self._parsed_type(j) for j in range(width)]
+        # Alone on its line, "" is a gap and nothing is an empty row, which only text tells apart.
+        types = [
+            pl.String if j in as_text or width == 1 else self._parsed_type(j) for j in range(width)
+        ]
         body = self._parse(types)
         if body is None and pl.Float64 in types:
             body = self._parse([pl.String] * width)
@@ -215,7 +219,8 @@ def _refuse_spaced_numbers(rows: list[list[str]], label: str) -> None:
 def _reader(data: bytes, separator: str) -> "csv._reader":  # type: ignore[name-defined]
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
     stripped = (line.strip(" \n") + "\n" for line in lines) if separator == " " else lines
-    return csv.reader(stripped, delimiter=separator, skipinitialspace=True, strict=True)
+    is_split = separator != _NO_SEPARATOR
+    return csv.reader(stripped, delimiter=separator, skipinitialspace=is_split, strict=True)
 
 
 def _split(data: bytes, separator: str, label: str) -> Iterator[list[str]]:
