@@ -13,19 +13,34 @@ from surestat.operators._posterior import Posterior
 
 
 class Break(NamedTuple):
-    """A spike (order 0), step (1) or kink (2), at a position in one input's kernel."""
+    """A spike (order 0), step (1) or kink (2), at a position in one input's kernel.
+
+    A spike with a `width` is a Gaussian pulse.
+    """
 
     order: int
     input: int
     position: int
+    width: float = 0.0
 
     def column(self, inputs: int, lags: int) -> Floats:
         """Return the break as a kernel of about unit size."""
         before = self.position - np.arange(lags)
-        shapes = (before == 0, before >= 0, (before + 1).clip(0) * 4 / lags)
         kernel = np.zeros((inputs, lags))
-        kernel[self.input] = shapes[self.order]
+        if self.order:
+            kernel[self.input] = before >= 0 if self.order == 1 else (before + 1).clip(0) * 4 / lags
+        elif self.width:
+            kernel[self.input] = np.exp(-np.minimum((before / self.width) ** 2 / 2, 50))
+        else:
+            kernel[self.input, self.position] = 1.0
         return kernel.ravel()
+
+    def neighbours(self, lags: int) -> list["Break"]:
+        """Return the same break one lag to either side and, for a spike, at other widths."""
+        places = [at for at in (self.position - 1, self.position + 1) if 0 <= at < lags]
+        widths = [self.width * 1.3, self.width / 1.3] if self.width else [0.5, 1.0, 2.0, 4.0]
+        moved = [self._replace(position=at) for at in places]
+        return moved + [self._replace(width=width) for width in widths if self.order == 0]
 
 
 class Scanner:
@@ -54,4 +69,6 @@ class Scanner:
             np.divide(vectors[0] ** 2, left, out=scores[order], where=left > 1e-12 * energy.max())
         # Rounding must not choose between breaks that are one and the same column.
         best = np.unravel_index(np.argmax(scores >= (1 - 1e-6) * scores.max()), scores.shape)
-        return Break(*map(int, best)), scores[best] / posterior.noise_variance
+        return Break(int(best[0]), int(best[1]), int(best[2])), scores[
+            best
+        ] / posterior.noise_variance

@@ -1,7 +1,7 @@
 """The candidate priors that a search has scored, and their average by evidence."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,13 @@ from surestat.operators._sums import Equations
 _WINDOW = 18.0
 _FAINT = 1e-3
 _CACHED_NUMBERS = 2**24
-PEN = 4.0
-TEMP = 1.0
 
 
-@dataclass(frozen=True)
-class Smooth:
-    """The smooth part of a prior. Outside the lags `support`, if given, it is faint."""
+class Smooth(NamedTuple):
+    """The smooth part of a prior.
+
+    Outside the positions `support`, if given, it is faint. `sizes` weighs the inputs.
+    """
 
     correlation: Correlation
     envelope: Envelope
@@ -31,8 +31,7 @@ class Smooth:
     sizes: tuple[float, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Prior:
+class Prior(NamedTuple):
     """A smooth kernel plus some breaks."""
 
     smooth: Smooth
@@ -44,9 +43,10 @@ class Candidates:
 
     def __init__(self, equations: Equations, lags: range, inputs: int) -> None:
         self.equations, self.lags, self.inputs = equations, lags, inputs
-        self.break_penalty = PEN * np.log(max(inputs * len(lags), 4))
+        self.break_penalty = 3.5 * np.log(max(inputs * len(lags), 4))
         self.scores: dict[Prior, float] = {}
         self.leaders: dict[Prior, Posterior] = {}
+        # The caches shrink as the matrices grow.
         held = max(_CACHED_NUMBERS // len(equations.normal) ** 2, 1)
         self.posterior = lru_cache(4 * held if held > 1 else 2)(self._posterior)
         self._smooth = lru_cache(held)(self._smooth_factor)
@@ -62,14 +62,14 @@ class Candidates:
         if prior not in self.scores:
             self.leaders[prior] = self.posterior(prior)
             self.scores[prior] = self.leaders[prior].score
-            limit = self.scores[self.best] + _WINDOW
+            limit = min(fit.score for fit in self.leaders.values()) + _WINDOW
             self.leaders = {p: fit for p, fit in self.leaders.items() if fit.score <= limit}
         return self.scores[prior]
 
     def average(self) -> Estimate:
         """Return the average of the posteriors, weighted by their evidence."""
         scores = np.array([fit.score for fit in self.leaders.values()])
-        weights = np.exp((scores.min() - scores) / 2 / TEMP)
+        weights = np.exp((scores.min() - scores) / 2)
         return mixture([fit.estimate() for fit in self.leaders.values()], weights / weights.sum())
 
     def _posterior(self, prior: Prior) -> Posterior:
@@ -79,14 +79,14 @@ class Candidates:
     def _smooth_factor(self, smooth: Smooth) -> Factor:
         envelope = envelope_values(smooth.envelope, self.lags)
         if smooth.support is not None:
-            envelope *= np.where(np.isin(np.arange(len(envelope)), smooth.support), 1.0, _FAINT)
-        own = envelope[:, None] * correlation_factor(smooth.correlation, self.lags, smooth.knots)
-        sizes = np.array(smooth.sizes or [1.0] * self.inputs)
-        by_input = np.split(self.equations.normal, self.inputs, axis=1)
-        mapped = np.hstack(
-            [part @ (size * own) for part, size in zip(by_input, sizes, strict=True)]
-        )
-        return Factor(np.kron(np.diag(sizes), own), mapped)
+            envelope *= _FAINT
+            envelope[smooth.support.start : smooth.support.stop] /= _FAINT
+        basis, omitted = correlation_factor(smooth.correlation, self.lags, smooth.knots)
+        own, sizes = envelope[:, None] * basis, np.array(smooth.sizes or [1.0] * self.inputs)
+        by_input = zip(np.split(self.equations.normal, self.inputs, axis=1), sizes, strict=True)
+        mapped = np.hstack([normal @ (size * own) for normal, size in by_input])
+        between_knots = np.outer(sizes**2, envelope**2 * omitted).ravel()
+        return Factor(np.kron(np.diag(sizes), own), mapped, between_knots)
 
     def _break_factor(self, where: Break) -> Factor:
         column: Floats = where.column(self.inputs, len(self.lags))[:, None]

@@ -6,7 +6,6 @@ knots. Only if least squares on all lags shows that something is left does it go
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -18,9 +17,10 @@ from surestat.operators._estimate import Estimate
 from surestat.operators._priors import CORRELATIONS, ENVELOPES, Correlation, Envelope
 from surestat.operators._sums import Equations
 
-_KNOTS = 72
-_MAX_BREAKS = 4
-ZMIN = 0.4
+_KNOTS = 48
+_FIRST_BREAKS = 4
+_MAX_BREAKS = 8
+_NUDGES = 4
 
 
 def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
@@ -31,7 +31,9 @@ def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
     normal /= scales[:, None]
     unit = Equations(normal, equations.moment / scales / size, 1.0, equations.rows)
     candidates = Candidates(unit, lags, inputs)
-    knots = max(2 * _KNOTS // (inputs + 1), 16)
+    knots = max(3 * _KNOTS // (inputs + 2), 16)
+    if 2 * len(lags) <= 3 * knots:
+        knots = len(lags)
     _search(candidates, knots)
     if knots < len(lags):
         _refine(candidates, knots)
@@ -43,55 +45,65 @@ def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
 def _search(candidates: Candidates, knots: int) -> None:
     start = Smooth(Correlation("matern", 0.6), Envelope(), knots)
     smooth = _adapt(candidates, _vary(candidates, Prior(start), "envelope", ENVELOPES))
+    # The best smooth prior bends to follow a break, so stiffer ones show it better.
+    stiff = [start._replace(correlation=Correlation("gaussian", length)) for length in (0.4, 0.16)]
+    bases = [stiff[0]._replace(support=range(0)), *stiff, smooth.smooth]
     scanner = Scanner(candidates.equations.normal, candidates.inputs)
-    stiff = replace(start, correlation=Correlation("gaussian", 0.4))
-    bases = [
-        replace(stiff, support=range(0)),
-        stiff,
-        replace(start, correlation=Correlation("gaussian", 0.16)),
-        start,
-        smooth.smooth,
-    ]
-    found = [_add_breaks(candidates, scanner, Prior(base)) for base in bases]
+    found = [_add_breaks(candidates, scanner, Prior(base), _FIRST_BREAKS) for base in bases]
     broken = min(filter(lambda prior: prior.breaks, found), key=candidates.score, default=None)
-    if broken and candidates.score(broken) < candidates.score(smooth) + candidates.break_penalty:
-        broken = _adapt(candidates, broken)
-        broken = _add_breaks(candidates, scanner, _move_breaks(candidates, scanner, broken))
-        _shift_breaks(candidates, _confine(candidates, broken))
+    if broken is None:
+        return
+    if len(broken.breaks) == _FIRST_BREAKS:
+        broken = _add_breaks(candidates, scanner, broken, _MAX_BREAKS)
+    if candidates.score(broken) < candidates.score(smooth) + candidates.break_penalty:
+        broken = _move_breaks(candidates, scanner, _adapt(candidates, broken))
+        broken = _add_breaks(candidates, scanner, broken, _MAX_BREAKS)
+        _nudge_breaks(candidates, _confine(candidates, broken))
 
 
 def _vary(candidates: Candidates, prior: Prior, name: str, values: Iterable[Any]) -> Prior:
     """Return the best prior that differs from this one at most in one field of its smooth part."""
-    options = (replace(prior, smooth=replace(prior.smooth, **{name: value})) for value in values)
+    options = (prior._replace(smooth=prior.smooth._replace(**{name: value})) for value in values)
     return min([prior, *options], key=candidates.score)
 
 
 def _adapt(candidates: Candidates, prior: Prior) -> Prior:
+    """Choose in turn the correlation, the envelope, a finer length, and the inputs' sizes."""
     prior = _vary(candidates, prior, "correlation", CORRELATIONS)
-    return _vary(candidates, prior, "envelope", ENVELOPES)
+    prior = _vary(candidates, prior, "envelope", ENVELOPES)
+    if (correlation := prior.smooth.correlation).profile == "gaussian":
+        near = [correlation._replace(length=correlation.length * by) for by in (0.7, 1.4)]
+        prior = _vary(candidates, prior, "correlation", near)
+    for _ in range(3 if candidates.inputs > 1 else 0):
+        sizes = candidates.posterior(prior).sizes(candidates.inputs) * (prior.smooth.sizes or 1)
+        relative = np.maximum(sizes / sizes.max(), 1e-4)
+        prior = _vary(candidates, prior, "sizes", [tuple(relative.tolist())])
+    return prior
 
 
-def _add_breaks(candidates: Candidates, scanner: Scanner, prior: Prior) -> Prior:
+def _add_breaks(candidates: Candidates, scanner: Scanner, prior: Prior, most: int) -> Prior:
     """Add breaks one at a time, until two in a row have not helped."""
     best = prior
-    while len(prior.breaks) < min(_MAX_BREAKS, len(best.breaks) + 2):
+    for _ in range(most - len(prior.breaks)):
         new, strength = scanner.strongest(candidates.posterior(prior))
-        if strength < ZMIN * candidates.break_penalty or new in prior.breaks:
+        if strength < candidates.break_penalty / 2 or new in prior.breaks:
             break
-        grown = replace(prior, breaks=prior.breaks | {new})
+        grown = prior._replace(breaks=prior.breaks | {new})
         prior = _move_breaks(candidates, scanner, grown) if prior.breaks else grown
         best = min(best, prior, key=candidates.score)
+        if len(prior.breaks) == len(best.breaks) + 2:
+            break
     return best
 
 
 def _move_breaks(candidates: Candidates, scanner: Scanner, prior: Prior) -> Prior:
     """Take each break out in turn, and put it back where it helps most."""
     for old in sorted(prior.breaks):
-        others = replace(prior, breaks=prior.breaks - {old})
+        others = prior._replace(breaks=prior.breaks - {old})
         candidates.score(others)
         new, _ = scanner.strongest(candidates.posterior(others))
         if new not in others.breaks:
-            prior = min(prior, replace(prior, breaks=others.breaks | {new}), key=candidates.score)
+            prior = min(prior, prior._replace(breaks=others.breaks | {new}), key=candidates.score)
     return prior
 
 
@@ -103,29 +115,31 @@ def _confine(candidates: Candidates, prior: Prior) -> Prior:
     return _vary(candidates, prior, "support", supports)
 
 
-def _shift_breaks(candidates: Candidates, prior: Prior) -> None:
-    """Score the neighbours of each break, so that the band shows the doubt about its place."""
-    for old in sorted(prior.breaks):
-        for position in {old.position - 1, old.position + 1} & set(range(len(candidates.lags))):
-            breaks = prior.breaks - {old} | {old._replace(position=position)}
-            candidates.score(replace(prior, breaks=breaks))
+def _nudge_breaks(candidates: Candidates, prior: Prior) -> Prior:
+    """Follow each break's neighbours uphill. Their scores put the doubt about it in the band."""
+    for current in sorted(prior.breaks):
+        others = prior.breaks - {current}
+        for _ in range(_NUDGES):
+            near = (current, *current.neighbours(len(candidates.lags)))
+            options = {prior._replace(breaks=others | {b}): b for b in near if b not in others}
+            previous, prior = prior, min(options, key=candidates.score)
+            current = options[prior]
+            if prior == previous:
+                break
+    return prior
 
 
 def _refine(candidates: Candidates, knots: int) -> None:
     """Move to finer knots for as long as the best prior leaves out something real."""
     lags, floor = len(candidates.lags), _least_squares_residual(candidates.equations)
-    while knots < lags and _lacks_fit(candidates, floor):
+    while knots < lags and _lacks_fit(candidates, knots, floor):
         knots = 4 * knots if 8 * knots <= lags else lags
-        best = candidates.best
-        fine = [
-            Correlation("rough"),
-            Correlation("matern", 0.15),
-            Correlation("gaussian", 3 / knots),
-        ]
-        fine += [Correlation("white")] * (knots == lags)
-        prior = Prior(Smooth(fine[0], best.smooth.envelope, knots))
-        prior = _vary(candidates, prior, "correlation", fine)
-        _vary(candidates, prior, "envelope", ENVELOPES)
+        fine = [Correlation("rough"), Correlation("white"), Correlation("gaussian", 3 / knots)]
+        smooth = candidates.best.smooth._replace(correlation=fine[0], knots=knots, support=None)
+        prior = _vary(candidates, Prior(smooth), "correlation", fine)
+        # These candidates are costly, so only the neighbouring envelopes are tried.
+        at = ENVELOPES.index(smooth.envelope)
+        _vary(candidates, prior, "envelope", ENVELOPES[max(at - 1, 0) : at + 2])
 
 
 def _least_squares_residual(equations: Equations) -> float:
@@ -138,12 +152,17 @@ def _least_squares_residual(equations: Equations) -> float:
     return float(equations.left_after(explained @ explained))
 
 
-def _lacks_fit(candidates: Candidates, floor: float) -> bool:
+def _lacks_fit(candidates: Candidates, knots: int, floor: float) -> bool:
     """Whether least squares does better than chance allows, by an F test at about 4 sigma."""
-    equations, fit = candidates.equations, candidates.leaders[candidates.best]
-    extra, spare = len(equations.normal) - fit.dof, equations.rows - len(equations.normal)
-    residual = equations.residual(fit.estimate().kernel)
-    if spare < 10 or extra < 1 or residual < 1e-10 * equations.energy:
+    equations, best = candidates.equations, candidates.best
+    unknowns, dof = len(equations.normal), candidates.leaders[best].shares.sum()
+    extra, spare = unknowns - dof, equations.rows - unknowns
+    residual = equations.residual(candidates.leaders[best].estimate().kernel)
+    if extra < 1 or residual < 1e-10 * equations.energy:
         return False
+    # The test is weak against the faint tail of a rough kernel, and void without spare rows.
+    used_up = dof > knots * candidates.inputs / 3
+    if spare < 10 or (used_up and best.smooth.correlation.profile == "white"):
+        return used_up
     ratio = (residual - floor) / extra / (floor / spare)
     return ratio > np.exp(4 * np.sqrt(2 / extra + 2 / spare))

@@ -115,7 +115,7 @@ class Identifiability(Result):
     def words(self) -> str:
         """Say in a few sentences what the data determine."""
         unknowns, unexplored = len(self.explored), np.count_nonzero(~self.explored)
-        text = f"The data determine about {self.effective_dof:,.0f} numbers of the kernel's {unknowns:,}"
+        text = f"The data determine about {self.effective_dof:,.0f} of the {unknowns:,} unknowns"
         if not self.null_dimension:
             return f"{text}, and the inputs excite every direction."
         never = f", among them {unexplored:,} lags that are never explored" if unexplored else ""

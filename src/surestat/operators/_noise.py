@@ -68,13 +68,16 @@ class RunTally:
         """Tally the observed residuals, given their distances from the ones before."""
         starts = np.flatnonzero(gaps > 1)
         ends = np.append(starts, len(residuals))[1:]
-        padded = np.append(np.zeros(_MAX_ORDER), residuals)
-        past = np.array([padded[_MAX_ORDER - k : len(padded) - k] for k in range(_MAX_ORDER + 1)])
-        # The first rows of a run have too short a past.
         early = starts[:, None] + np.arange(_MAX_ORDER)
         early = early[early < ends[:, None]]
-        past[:, early] = 0.0
-        return cls(len(residuals) - len(early), past @ past.T)
+        # Over every window of the padded residuals the sums are Toeplitz. Then take out those
+        # that reach back beyond their run, or past the last residual.
+        padded, lags = np.pad(residuals, _MAX_ORDER), np.arange(_MAX_ORDER + 1)
+        products = np.array([padded[lag:] @ padded[: len(padded) - lag] for lag in lags])
+        unfit = np.append(early, len(residuals) + lags[:-1])
+        windows = padded[unfit[:, None] + lags[::-1]]
+        gram = products[np.abs(lags[:, None] - lags)] - windows.T @ windows
+        return cls(len(residuals) - len(early), gram)
 
     def __add__(self, other: "RunTally") -> "RunTally":
         return RunTally(self.rows + other.rows, self.gram + other.gram)

@@ -19,10 +19,11 @@ _STRENGTHS = np.geomspace(1e-2, 1e15, 69)
 
 
 class Factor(NamedTuple):
-    """Columns of F, and the normal matrix A times them."""
+    """Columns of F, the normal matrix A times them, and the variance that F leaves out."""
 
     columns: Floats
     mapped: Floats
+    omitted: Floats | float = 0.0
 
 
 class Posterior:
@@ -30,7 +31,7 @@ class Posterior:
 
     def __init__(self, equations: Equations, parts: Sequence[Factor], penalty: float) -> None:
         self.equations, self.parts = equations, parts
-        columns, mapped = self._stacked()
+        columns, mapped, _ = self._stacked()
         information, self.basis = np.linalg.eigh(columns.T @ mapped)
         information = information.clip(0)
         self.moment = equations.moment @ columns @ self.basis
@@ -46,14 +47,25 @@ class Posterior:
         likely = weights > 1e-4
         self.weights = weights[likely] / weights[likely].sum()
         self.gains, self.gain = gains[likely], self.weights @ gains[likely]
-        self.variances = left[likely] / max(equations.rows - 2, 1)
+        # What is left of noiseless data is misfit, which does not average out over the rows.
+        left = left[likely]
+        noisy = left > 1e-11 * equations.energy
+        self.variances = left / np.where(noisy, max(equations.rows - 2, 1), 1)
         self.noise_variance = float(self.weights @ self.variances)
-        self.dof = float(self.gain @ information)
+        self.prior_variance = float(self.weights @ (self.variances * scales[likely, 0]))
+        self.shares = self.gain * information
 
     @cached_property
     def coefficients(self) -> Floats:
         """The posterior mean, as weights of the columns of F."""
         return self.basis @ (self.gain * self.moment)
+
+    def sizes(self, inputs: int) -> Floats:
+        """Return the size of prior that suits each input, relative to the present (MacKay)."""
+        smooth = self.parts[0].columns.shape[1]
+        per_column = np.array([self.coefficients**2, self.basis**2 @ self.shares])
+        energy, dof = per_column[:, :smooth].reshape(2, inputs, -1).sum(axis=2)
+        return np.sqrt((energy + 1e-100) / np.maximum(dof, 1e-6))
 
     def unexplained(self) -> tuple[Floats, Floats]:
         """Return b - A mean, and a root of A H A: the part of A that this prior accounts for."""
@@ -63,17 +75,20 @@ class Posterior:
 
     def estimate(self) -> Estimate:
         """Return the mean and the spread, within each t and between them."""
-        modes = self._stacked().columns @ self.basis
+        columns, _, omitted = self._stacked()
+        modes = columns @ self.basis
         means = (self.gains * self.moment) @ modes.T
         mean = self.weights @ means
         within = modes**2 @ ((self.weights * self.variances) @ self.gains)
+        within += self.prior_variance * omitted
         stderr = np.sqrt(within + self.weights @ (means - mean) ** 2)
         return Estimate(mean, stderr, modes * np.sqrt(self.gain), self.noise_variance)
 
     def _stacked(self) -> Factor:
         if len(self.parts) == 1:
             return self.parts[0]
-        return Factor(*(np.hstack(arrays) for arrays in zip(*self.parts, strict=True)))
+        columns, mapped, omitted = zip(*self.parts, strict=True)
+        return Factor(np.concatenate(columns, 1), np.concatenate(mapped, 1), sum(omitted))
 
 
 def mixture(estimates: Sequence[Estimate], weights: Floats) -> Estimate:

@@ -14,7 +14,6 @@ import numpy as np
 from surestat._core.types import Floats, Integers
 
 _PROFILES: dict[str, Callable[[Floats], Floats]] = {
-    "white": lambda d: (d == 0).astype(float),
     "rough": lambda d: np.exp(-d),
     "matern": lambda d: (1 + np.sqrt(3) * d) * np.exp(-np.sqrt(3) * d),
     "gaussian": lambda d: np.exp(-(d**2) / 2),
@@ -51,15 +50,25 @@ ENVELOPES = (
 
 
 def envelope_values(envelope: Envelope, lags: range) -> Floats:
-    """Return the envelope at each lag; it is 1 at the lag nearest zero."""
+    """Return the envelope at each lag; it is about 1 at the lag nearest zero."""
     steps = np.abs(_steps(lags))
-    return np.exp(-envelope.rate * steps / (steps.max() + 1)) / (steps + 1.0) ** envelope.power
+    # Without a floor, the band in the tail would shrink on no evidence.
+    decay = np.exp(-envelope.rate * steps / (steps.max() + 1)) + 1e-3
+    return decay / (steps + 1.0) ** envelope.power
 
 
-def correlation_factor(correlation: Correlation, lags: range, knots: int) -> Floats:
-    """Return C, (lags, at most `knots`), with C C' the correlation, exactly at the knots."""
+def correlation_factor(correlation: Correlation, lags: range, knots: int) -> tuple[Floats, Floats]:
+    """Return C, (lags, at most `knots`), and the variance that C C' lacks between the knots.
+
+    White noise cannot be interpolated, so it spans only the lags nearest zero.
+    """
+    if correlation.profile == "white":
+        nearest = np.argsort(np.abs(_steps(lags)), kind="stable")[:knots]
+        return np.equal.outer(np.arange(len(lags)), nearest).astype(float), np.full(len(lags), 1e-6)
     small = len(lags) * knots <= 2**17
-    return (_cached_factor if small else _factor)(correlation, lags, knots)
+    factor = (_cached_factor if small else _factor)(correlation, lags, knots)
+    omitted = 1 - np.einsum("lk,lk->l", factor, factor)
+    return factor, np.where(omitted > 1e-10, omitted, 0.0)
 
 
 def _factor(correlation: Correlation, lags: range, knots: int) -> Floats:
@@ -81,12 +90,12 @@ def _factor(correlation: Correlation, lags: range, knots: int) -> Floats:
     return rows.T
 
 
-_cached_factor = lru_cache(maxsize=32)(_factor)
+_cached_factor = lru_cache(maxsize=48)(_factor)
 
 
 def _steps(lags: range) -> Integers:
     """Return each lag's signed position from the one nearest zero."""
-    return np.arange(len(lags)) - np.abs(lags).argmin()
+    return np.arange(len(lags)) - np.abs(np.arange(lags.start, lags.stop, lags.step)).argmin()
 
 
 def _knots(steps: Integers, count: int) -> Integers:

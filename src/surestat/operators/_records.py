@@ -111,7 +111,7 @@ def to_arrays(values: Any, source: str, dimensions: int) -> list[Floats]:
 def is_record_list(values: Any, dimensions: int) -> bool:
     """Whether `values` is a list of records, rather than one array."""
     listed = isinstance(values, Sequence) or getattr(values, "dtype", None) == np.dtype(object)
-    return listed and np.ndim(next(iter(values), None)) >= dimensions
+    return listed and np.ndim(next(iter(values), 0)) >= dimensions
 
 
 def _halves(stacks: list[Stack]) -> tuple[list[Stack], list[Stack]]:

@@ -121,6 +121,9 @@ class KernelFit(Result):
         if self.step is not None:
             fitted += f" One lag is {self.step}; the rows were put in that order, with gaps kept."
         notes = [fitted, self.identifiability.words()]
+        last, peak = np.abs(self.kernel[..., -1]), np.abs(self.kernel).max(axis=-1)
+        if len(self.lags) > 1 and (last > np.maximum(3 * self.stderr[..., -1], peak / 10)).any():
+            notes.append("The kernel has not died out at the last lag; try more lags.")
         return Summary("The kernel of an operator", self._answer(), self.guarantee, tables, notes)
 
     def plot(self) -> "Figure":

@@ -4,7 +4,7 @@ A table in pieces stays in pieces. Only the records that lie in more than one ar
 """
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -147,7 +147,7 @@ def _to_records(pieces: Partitions, layout: _Layout) -> Records:
     stacks = [_to_stack(clock, step, values) for values in gathered.values()]
     parts = Partitions([partial(list, stacks)])
     if len(holders) > len(shared):
-        own = _lazily(pieces, partial(_own_stacks, layout, shared, clock, step))
+        own = pieces.transformed(partial(_own_stacks, layout, shared, clock, step))
         parts = parts.on_dask() if own.delayed else parts
         parts = replace(own, pieces=[*own.pieces, *parts.pieces[: len(stacks)]])
     grid = f"{describe_step(clock, step)} of {clock.name!r}" if clock else None
@@ -160,15 +160,6 @@ def _gather(pieces: Partitions, layout: _Layout, labels: set[Hashable]) -> dict[
         for label, values in share.items():
             parts.setdefault(label, []).append(values)
     return {label: np.hstack(values) for label, values in parts.items()}
-
-
-def _lazily(pieces: Partitions, function: Callable[[Any], Any]) -> Partitions:
-    """Return pieces that pass through `function` as they load."""
-    if not pieces.delayed:
-        return Partitions([lambda load=load: function(load()) for load in pieces.pieces])
-    import dask
-
-    return replace(pieces, pieces=[dask.delayed(function)(piece) for piece in pieces.pieces])
 
 
 def _step_of(records: Iterable[Floats]) -> float:

@@ -23,7 +23,8 @@ _IGNORE = "To take the rows as they stand, use time=None (--time none)."
 
 def is_time_name(name: Hashable) -> bool:
     """Whether a column is called something like "date" or "Time (s)"."""
-    return _TIME_NAME.fullmatch(name_key(name)) is not None
+    # A capital T is more often a temperature.
+    return _TIME_NAME.fullmatch(name_key(name)) is not None and not re.match(r"\s*T\b", str(name))
 
 
 def find_time(table: Any, exclude: Iterable[Hashable]) -> Hashable | None:
@@ -46,7 +47,7 @@ def check_times(times: Column) -> None:
     """Refuse times that are text, or that are missing."""
     if times.kind not in ("date", "number"):
         raise InputError(
-            f"The time column {times.name!r} holds neither dates nor numbers. {_IGNORE}"
+            f"The time column {times.name!r} holds text; give dates or numbers. {_IGNORE}"
         )
     if (unknown := ~np.isfinite(times.values)).any():
         raise InputError(
@@ -78,8 +79,8 @@ def grid_positions(times: Column, step: float) -> Integers:
             )
         raise InputError(
             f"The time column {times.name!r} has an irregular step: from {_moment(times, first)} "
-            f"to {_moment(times, second)} is no multiple of the usual {describe_step(times, step)}. "
-            f"Resample the table to one step. {_IGNORE}"
+            f"to {_moment(times, second)} is no multiple of the usual "
+            f"{describe_step(times, step)}. Resample the table to one step. {_IGNORE}"
         )
     request = f"Filling the gaps in the time column {times.name!r}"
     check_memory(request, 64 * whole.sum(), "Label the stretches as separate records.")
