@@ -15,8 +15,8 @@ from surestat.files import (
     Request,
     _parquet,
     _source,
+    open_table,
     read_arrays,
-    read_names,
     read_pair,
     read_rows,
     read_table,
@@ -51,7 +51,7 @@ def test_columns_of_dates_are_named_without_checking_any_cell(workbook):
     np.savez("t.npz", x=[1], day=TABLE["day"][:1], moment=TABLE["moment"][:1])
     Path("t.csv").write_text("x,day,moment\n1,01/02/2024,2024-01-02 10:00\noops,NA,\n")
     for path in (workbook(data=ROWS), "t.parquet", "t.npz", "t.csv"):
-        assert read_names(Path(path), Format(), dates=True) == ["day", "moment"]
+        assert open_table(Path(path), Format()).date_names() == ["day", "moment"]
 
 
 def test_a_true_number_is_never_read_as_thousands(workbook):
@@ -163,6 +163,13 @@ def test_declared_columns_are_checked_too(values, message):
     pl.DataFrame({"x": values}, strict=False).write_parquet("t.parquet")
     with pytest.raises(InputError, match=message):
         read_table("t.parquet")
+
+
+def test_a_third_answer_in_the_second_file_makes_yes_and_no_levels():
+    Path("a.csv").write_text("x,ok\n1,yes\n2,no\n3,NA\n")
+    Path("b.csv").write_text("x,ok\n1,yes\n2,maybe\n")
+    x, y = read_pair((Path("a.csv"), Path("b.csv")), [], [], Format())
+    assert (x["ok"].to_list(), y["ok"].to_list()) == (["yes", "no", None], ["yes", "maybe"])
 
 
 def test_two_files_saved_differently_give_comparable_columns():

@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Mapping, Sequence
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,15 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from surestat import InputError, NoEstimateError, SurestatWarning, __version__
 from surestat._core.summary import printable
 from surestat.cli._options import Run, current_run
+from surestat.cli.compare import compare
+from surestat.cli.demo import demo
+from surestat.cli.learn_kernel import learn_kernel
+from surestat.cli.lifetest import lifetest
+from surestat.cli.plan import plan
+from surestat.cli.predict import predict
+from surestat.cli.reproduce import reproduce
 
-_COMMANDS = ("demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce")
+_COMMANDS = (demo, compare, predict, lifetest, plan, learn_kernel, reproduce)
 
 app = App(
     name="surestat",
@@ -26,8 +34,7 @@ app = App(
     result_action="return_value",
 )
 for position, command in enumerate(_COMMANDS):
-    function = command.replace("-", "_")
-    app.command(f"surestat.cli.{function}:{function}", name=command, sort_key=position)
+    app.command(command, sort_key=position)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -64,10 +71,11 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command, showing each warning once, and let errors through."""
     command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
     _check_outputs(bound.arguments)
-    current_run.set(Run(shlex.join(["surestat", *arguments])))
+    context = copy_context()
+    context.run(current_run.set, Run(shlex.join(["surestat", *arguments])))
     with warnings.catch_warnings(action="always", category=SurestatWarning):
         warnings.showwarning = _show_warning
-        return command(*bound.args, **bound.kwargs) or 0
+        return context.run(command, *bound.args, **bound.kwargs) or 0
 
 
 def _check_outputs(arguments: Mapping[str, Any]) -> None:

@@ -18,7 +18,7 @@ from surestat._core.result import Result
 if TYPE_CHECKING:
     import polars as pl
 
-    from surestat.files import Format
+    from surestat.files import Format, Source
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
@@ -28,13 +28,18 @@ _CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Run:
-    """What a report tells of the run that made it."""
+    """One run: what its report tells of it, and the files that it has opened but not yet read."""
 
     command: str
     warnings: list[str] = field(default_factory=list)
+    opened: "dict[Path, Source]" = field(default_factory=dict)
 
 
 current_run: ContextVar[Run] = ContextVar("current_run")
+
+
+def _opened() -> "dict[Path, Source]":
+    return current_run.get(Run("")).opened
 
 
 @Parameter(name="*", group="Reading")
@@ -89,15 +94,17 @@ class Reading:
         """Read a whole table, as `surestat.files.read_table` does."""
         from surestat.files import read_table
 
+        source = _opened().pop(path, path)
         return read_table(
-            path, columns=columns, exclude=exclude, text=text, like=like, format=self._format()
+            source, columns=columns, exclude=exclude, text=text, like=like, format=self._format()
         )
 
     def rows(self, path: Path, **request: Any) -> Any:
         """Like `table`, but a folder or glob of Parquet files comes as `Partitions`."""
         from surestat.files import Request, read_rows
 
-        return self._placed(read_rows(path, Request(**request), self._format()))
+        source = _opened().pop(path, path)
+        return self._placed(read_rows(source, Request(**request), self._format()))
 
     def pair(
         self, a: Path, b: Path, *, exclude: Collection[str] = (), text: Collection[str] = ()
@@ -110,9 +117,11 @@ class Reading:
 
     def names(self, path: Path, *, dates: bool = False) -> list[str]:
         """Return the names of a table's columns, or only of those that hold `dates`."""
-        from surestat.files import read_names
+        from surestat.files import open_table
 
-        return list(read_names(path, self._format(), dates=dates))
+        # The file is kept for the reading that follows: a pipe can be opened only once.
+        source = _opened()[path] = _opened().get(path) or open_table(path, self._format())
+        return source.date_names() if dates else list(source.names)
 
     @contextmanager
     def cluster(self) -> Iterator[None]:

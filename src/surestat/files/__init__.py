@@ -6,9 +6,9 @@ for each column in use. A file that can be read in two ways is refused; an optio
 
 from surestat.files._arrays import is_array_file, read_arrays
 from surestat.files._format import Format
-from surestat.files._read import read_names, read_pair, read_rows, read_table
+from surestat.files._read import open_table, read_pair, read_rows, read_table
 from surestat.files._report import write_report
-from surestat.files._source import Request
+from surestat.files._source import Request, Source
 from surestat.files._write import (
     check_table_path,
     check_writable,
@@ -20,11 +20,12 @@ from surestat.files._write import (
 __all__ = [
     "Format",
     "Request",
+    "Source",
     "check_table_path",
     "check_writable",
     "is_array_file",
+    "open_table",
     "read_arrays",
-    "read_names",
     "read_pair",
     "read_rows",
     "read_table",

@@ -62,7 +62,7 @@ def _header_index(filled: dict[int, Row]) -> int:
     """Pass over titles, which are narrow, and over a row that groups the column names."""
     indices = [*dropwhile(lambda i: _is_remark(filled[i]), filled)] or [*filled]
     rows = [filled[i] for i in indices]
-    counts = sorted(sum(map(bool, row)) for row in rows)
+    counts = sorted(_size(row) for row in rows)
     least = min(counts[len(counts) * 3 // 4], max(3, counts[-1] // 2 + 1))
     # The column of row labels that pandas and R write has no name, and years are names too.
     wide = (k for k, row in enumerate(rows) if _size(row) + _lacks_only_first(row) >= least)
@@ -127,7 +127,7 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
     if _is_all_units(row):
         return not all(cell in GAPS and cell for cell in row)
     words = [cell for cell in over if cell.lower() not in GAPS]
-    return len(set(words)) > 1 and any(map(_UNIT.fullmatch, words))
+    return len(words) > 1 and any(map(_UNIT.fullmatch, words))
 
 
 def _refuse_values_as_names(names: Row, data: Sequence[Row], place: str) -> None:

@@ -3,7 +3,7 @@
 import difflib
 import glob
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +23,7 @@ _DETECTED = Format()
 
 
 def read_table(
-    path: Path | str,
+    path: Path | str | Source,
     *,
     columns: Collection[str] | None = None,
     exclude: Collection[str] = (),
@@ -35,6 +35,8 @@ def read_table(
 
     Parameters
     ----------
+    path
+        The file, or what `open_table` made of it.
     columns, exclude
         Only `columns`, less `exclude`, are checked and returned. Letter case does not matter.
     text
@@ -50,18 +52,12 @@ def read_table(
         If the file is faulty or ambiguous. The message names the row, the column and the cause.
     """
     request = Request(columns, exclude, text, like)
-    return _open_for(request, Path(path), format).table(request)
+    return _open_for(request, path, format).table(request)
 
 
-def read_rows(path: Path, request: Request, format: Format) -> pl.DataFrame | Partitions:
+def read_rows(path: Path | Source, request: Request, format: Format) -> pl.DataFrame | Partitions:
     """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
     return _open_for(request, path, format).rows(request)
-
-
-def read_names(path: Path, format: Format, *, dates: bool = False) -> Sequence[str]:
-    """Return the names of the columns, or of those with `dates`, without checking their cells."""
-    source = _open(path, format)
-    return source.date_names() if dates else source.names
 
 
 def read_pair(
@@ -69,28 +65,47 @@ def read_pair(
 ) -> tuple[pl.DataFrame | Partitions, pl.DataFrame | Partitions]:
     """Read two tables with comparable columns. An excluded column may be in only one of them."""
     format = replace(format, text=(*format.text, *text))
-    first, second = (_open(path, format) for path in paths)
+    first, second = (open_table(path, format) for path in paths)
     by_key = {name_key(name): name for name in [*second.names, *first.names]}
     for name in [*exclude, *format.text, *format.number]:
         find_column(name, by_key.values(), f"{first.label} or {second.label}")
 
-    def request(source: Source) -> Request:
-        return Request(exclude=[name for name in exclude if is_among(name, source.names)])
+    def rows(source: Source, like: pl.DataFrame | None) -> pl.DataFrame | Partitions:
+        own = [name for name in exclude if is_among(name, source.names)]
+        return source.rows(Request(exclude=own, like=like))
 
-    x = first.rows(request(first))
-    like = x.pieces[0]() if isinstance(x, Partitions) else x
-    return x, second.rows(replace(request(second), like=like))
+    x = rows(first, None)
+    try:
+        return x, rows(second, _first_batch(x))
+    except InputError:
+        # Yes and no are two levels of a category once the other table adds a third.
+        words = _words_among_booleans(second, _first_batch(x))
+        if words.is_empty():
+            raise
+    x = rows(first, words)
+    return x, rows(second, _first_batch(x))
 
 
-def _open_for(request: Request, path: Path, format: Format) -> Source:
-    source = _open(path, format)
+def _first_batch(rows: pl.DataFrame | Partitions) -> pl.DataFrame:
+    return rows.pieces[0]() if isinstance(rows, Partitions) else rows
+
+
+def _words_among_booleans(source: Source, other: pl.DataFrame) -> pl.DataFrame:
+    """Return the columns of `source` that are categories, and in `other` are booleans."""
+    names = [c.name for c in other if c.dtype == pl.Boolean and is_among(c.name, source.names)]
+    table = source.table(Request(columns=names)) if names else pl.DataFrame()
+    return pl.DataFrame([column for column in table if column.dtype == pl.String])
+
+
+def _open_for(request: Request, path: Path | str | Source, format: Format) -> Source:
+    source = path if isinstance(path, Source) else open_table(Path(path), format)
     # A later table need not have every column that the options name.
     for name in [*format.text, *format.number] if request.like is None else []:
         find_column(name, set(source.names), source.label)
     return source
 
 
-def _open(path: Path, format: Format) -> Source:
+def open_table(path: Path, format: Format) -> Source:
     """Open a file, a folder, a glob, or one sheet of a workbook, written as ``book.xlsx:Sheet``."""
     label = str(path)
     book, _, sheet = label.rpartition(":")

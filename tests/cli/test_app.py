@@ -1,0 +1,129 @@
+"""How any command starts and ends."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from surestat import InputError
+from surestat.cli._options import Reading
+
+COMMANDS = ["demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce"]
+LIFETEST = "lifetest t.csv --time time --failed failed --tested tested"
+CELLS = "time;tested;failed\n500;20;3\n1.000;20;9\n2.000;20;15\n"
+
+
+@pytest.fixture
+def run_with_table(run):
+    Path("t.csv").write_text(CELLS.replace(".", ""))
+    return run
+
+
+def process(code, **options):
+    return subprocess.Popen(
+        [sys.executable, "-c", f"import sys; from surestat.cli import main; {code}"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        **options,
+    )
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_a_description_and_an_example(run, command):
+    (line,) = (line for line in run("--help").out.splitlines() if f"│ {command} " in line)
+    assert len(line.split()) > 5
+    assert f"Example: surestat {command}" in run(f"{command} --help").out
+
+
+def test_help_imports_no_numerics():
+    code = f"[main([c, '--help']) for c in {COMMANDS}]; main(['--help'])"
+    child = process(f"{code}; sys.exit(bool({{'numpy', 'polars'}} & set(sys.modules)))")
+    child.communicate()
+    assert child.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compar a b", 'Did you mean "compare"'),
+        ("lifetest t.csv", "--time"),
+        ("compare a/1.pq a/2.pq b/1.pq", "Put a glob in quotes"),
+        (f"{LIFETEST} --decimal dot", '"point", "comma"'),
+        (LIFETEST.replace("t.csv", "u.csv"), "no file u.csv"),
+        (LIFETEST.replace("--time time", "--time [/b]\x1b"), r"'[/b]\x1b'"),
+        (f"{LIFETEST} --report t.csv", "it is read as input"),
+        (f"{LIFETEST} --report notes.txt", "FILE.html"),
+        ("lifetest none.csv --time a --failed b --report no/r.html", "there is no folder no"),
+        ("predict none.csv none.csv --target y --out p.docx", "'.parquet'"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(run_with_table, line, message):
+    done = run_with_table(line)
+    assert (done.status, done.out) == (2, "")
+    assert done.err.startswith("error: ")
+    assert done.err.count("\n") == 1
+    assert message in done.err
+
+
+def test_reading_options_reach_the_reader(run_with_table):
+    clean = run_with_table(f"{LIFETEST} --json")
+    Path("t.csv").write_text(CELLS)
+    assert "row 3, column 'time': '1.000' is ambiguous" in run_with_table(LIFETEST).err
+    assert run_with_table(f"{LIFETEST} --json --decimal comma") == clean
+
+
+def test_a_warning_goes_once_to_standard_error_and_into_the_report(run):
+    Path("t.csv").write_text(CELLS.replace(".", ""), encoding="utf-16")
+    done = run(f"{LIFETEST} --report r.html")
+    assert (done.status, done.err.count("warning: t.csv was read as UTF-16")) == (0, 1)
+    page = Path("r.html").read_text(encoding="utf-8")
+    assert "t.csv was read as UTF-16" in page
+    assert f"surestat {LIFETEST}" in page
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "shown"),
+    [(KeyboardInterrupt, 130, ""), (MemoryError, 2, "error: "), (ZeroDivisionError, 70, "Traceba")],
+)
+def test_how_a_broken_off_run_ends(run, monkeypatch, error, status, shown):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(Reading, "rows", fail)
+    done = run(LIFETEST)
+    assert (done.status, done.err[:7]) == (status, shown)
+
+
+def test_a_closed_pipe_ends_quietly(run_with_table):
+    child = process(f"sys.exit(main({LIFETEST.split()}))")
+    child.stdout.close()
+    with child.stderr:
+        assert (child.stderr.read(), child.wait()) == (b"", 141)
+
+
+def test_letters_survive_an_ascii_locale(run):
+    Path("t.csv").write_text(
+        "time,tested,failed,温\n1,20,3,1\n2,20,9,1\n1,20,8,2\n2,20,15,2\n", "utf-8"
+    )
+    arguments = ascii([*LIFETEST.split(), "--stress", "温:linear"])
+    child = process(f"sys.exit(main({arguments}))", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "温" in child.communicate()[0].decode()
+    assert child.returncode == 0
+
+
+def test_parquet_batches_are_read_by_the_workers_of_a_scheduler(cluster, tmp_path):
+    for part in range(3):
+        pl.DataFrame({"x": [part]}).write_parquet(tmp_path / f"{part}.parquet")
+    reading = Reading(scheduler=cluster.scheduler_address)
+    with reading.cluster():
+        seen = reading.rows(tmp_path).map(lambda batch: (batch.item(), os.getpid()))
+    assert [value for value, _ in seen] == [0, 1, 2]
+    assert os.getpid() not in {pid for _, pid in seen}
+
+
+def test_a_malformed_scheduler_address_is_bad_input():
+    with pytest.raises(InputError, match="Cannot reach --scheduler"):
+        Reading(scheduler="nonsense://127.0.0.1").cluster().__enter__()
