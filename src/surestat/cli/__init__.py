@@ -3,6 +3,6 @@
 Commands import the numerical packages inside their bodies, so that ``--help`` starts at once.
 """
 
-from surestat.cli._app import main
+from surestat.cli._main import main
 
 __all__ = ["main"]

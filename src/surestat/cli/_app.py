@@ -1,19 +1,16 @@
-"""The list of commands, what is checked before one runs, and how a run ends."""
+"""The list of commands, and what is checked before one runs."""
 
-import io
-import os
 import shlex
 import sys
-import traceback
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from surestat import InputError, NoEstimateError, SurestatWarning, __version__
+from surestat import InputError, SurestatWarning, __version__
 from surestat._core.summary import printable
 from surestat.cli._options import Run, current_run
 from surestat.cli.compare import compare
@@ -24,7 +21,15 @@ from surestat.cli.plan import plan
 from surestat.cli.predict import predict
 from surestat.cli.reproduce import reproduce
 
-_COMMANDS = (demo, compare, predict, lifetest, plan, learn_kernel, reproduce)
+_COMMANDS: tuple[Callable[..., int | None], ...] = (
+    demo,
+    compare,
+    predict,
+    lifetest,
+    plan,
+    learn_kernel,
+    reproduce,
+)
 
 app = App(
     name="surestat",
@@ -37,39 +42,15 @@ for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a letter shows its code. A pipe or file loses nothing.
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    try:
-        status = run(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # Python flushes once more as it exits, and would complain about the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except KeyboardInterrupt:
-        return 130
-    except MemoryError:
-        return _fail("There is not enough memory for this request.")
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
-    except UnusedCliTokensError as error:
-        return _fail(f"{error} Put a glob in quotes, and repeat an option for each of its values.")
-    except (CycloptsError, InputError, NoEstimateError) as error:
-        return _fail(error)
-    except Exception:
-        # Python's own status would be 1, which a script takes for a met --fail-below.
-        traceback.print_exc()
-        return 70
-    return status
-
-
 def run(arguments: Sequence[str]) -> int:
     """Run one command, showing each warning once, and let errors through."""
-    command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    except UnusedCliTokensError as error:
+        advice = "Put a glob in quotes, and repeat an option for each of its values."
+        raise InputError(f"{error} {advice}") from error
+    except CycloptsError as error:
+        raise InputError(str(error)) from error
     _check_outputs(bound.arguments)
     context = copy_context()
     context.run(current_run.set, Run(shlex.join(["surestat", *arguments])))
@@ -99,8 +80,3 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     if str(message) not in shown:
         shown.append(str(message))
         print(f"warning: {printable(message)}", file=sys.stderr)
-
-
-def _fail(cause: object) -> int:
-    print(f"error: {printable(' '.join(str(cause).splitlines()))}", file=sys.stderr)
-    return 2
