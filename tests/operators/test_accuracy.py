@@ -79,6 +79,7 @@ def test_gas_furnace():
     assert np.sqrt(np.mean((fit.predict(u) - f)[200:] ** 2)) <= 1.02 * 1.392
 
 
+@pytest.mark.slow
 def test_groundwater():
     table = pl.read_csv(data_file("operators/groundwater_nb1.csv"), infer_schema_length=None)
     early = table.filter(pl.col("date") < "2005")

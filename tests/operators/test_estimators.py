@@ -16,6 +16,7 @@ from surestat.operators import (
     theory,
 )
 from surestat.operators._breaks import Break, Scanner
+from surestat.operators._noise import RunTally
 from surestat.operators._posterior import _STRENGTHS, Factor, Posterior
 from tests.operators.oracles import bump, coloured, observed_rows, simulate
 
@@ -53,6 +54,15 @@ def test_posterior_equals_the_dense_gaussian_process():
     assert posterior.score == pytest.approx(-2 * evidence)
     mean = np.exp(-np.array(scores) / 2 - evidence) @ means
     assert_allclose(posterior.estimate().kernel, mean, atol=1e-4)
+
+
+def test_the_tally_of_residuals_equals_their_explicit_pasts():
+    residuals = np.random.default_rng(4).normal(size=60)
+    gaps = np.where(np.isin(np.arange(60), [0, 25, 29]), np.inf, 1.0)
+    pasts = np.array([residuals[t - np.arange(9)] for t in [*range(8, 25), *range(37, 60)]])
+    tally = RunTally.of(residuals, gaps)
+    assert tally.rows == len(pasts)
+    assert_allclose(tally.gram, pasts.T @ pasts, atol=1e-12)
 
 
 def test_the_scan_equals_trying_each_break():
@@ -127,6 +137,15 @@ def test_tamed_steps_down_to_the_modes_that_the_fitted_inputs_excite():
 def test_a_split_fits_the_half_that_did_not_give_the_spectrum():
     by_hand = fit(TamedLeastSquares(unlabelled=U[:4]), U[4:], F[4:])
     assert_allclose(fit("tlse").kernel, by_hand.kernel)
+
+
+@pytest.mark.parametrize("boundary", ["zero", "periodic"])
+def test_splitting_one_record_keeps_its_boundary(boundary):
+    operator = Convolution(8, boundary=boundary)
+    u, f = simulate(operator, bump(8), shape=(1, 600), noise=0)
+    result = learn_kernel(u, f, operator, method="tlse")
+    assert result.rows == 300
+    assert_allclose(result.kernel, bump(8), atol=1e-8)
 
 
 def test_the_taming_rule_on_arrays():

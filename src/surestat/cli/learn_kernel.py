@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 OperatorName = Literal["convolution", "nonlocal", "aggregation", "radial"]
 
+_READING, _OUTPUT = Reading(), Output()
+
 
 def learn_kernel(
     file: Path,
@@ -34,8 +36,8 @@ def learn_kernel(
     noise: Literal["auto", "white", "autoregressive"] = "auto",
     level: float = 0.95,
     out: Path | None = None,
-    reading: Reading = Reading(),
-    output: Output = Output(),
+    reading: Reading = _READING,
+    output: Output = _OUTPUT,
 ) -> None:
     """Learn the kernel that turns inputs into an output, with error bands.
 

@@ -229,7 +229,12 @@ def _outside_sums(
         outside = to_records(
             matched_inputs(options.unlabelled, fitted.inputs), UNLABELLED, dimensions
         )
-    sums, _ = _observed_sums(replace(passes, records=outside), intercept)
+    try:
+        sums, _ = _observed_sums(replace(passes, records=outside), intercept)
+    except (InputError, NoEstimateError) as error:
+        raise type(error)(
+            f"In the data that 'tlse' sets aside for its spectrum: {error}"
+        ) from error
     return replace(passes, records=fitted), sums.equations(intercept)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from surestat._core.types import Floats
 from surestat.operators._blocks import Block, DenseBlock
 from surestat.operators._records import Stack
 
-MAX_UNKNOWNS = 8192
-BOUNDARIES = ("valid", "zero", "periodic")
+T = TypeVar("T")
+
+_MAX_UNKNOWNS = 8192
+_BOUNDARIES = ("valid", "zero", "periodic")
 
 
 class Operator(ABC):
@@ -46,7 +48,7 @@ class Operator(ABC):
     ) -> None:
         self.lags = None if lags is None else self._to_range(lags)
         self.dx = check_positive("dx", dx)
-        self.boundary = check_choice("boundary", boundary, BOUNDARIES)
+        self.boundary = check_choice("boundary", boundary, _BOUNDARIES)
 
     def __repr__(self) -> str:
         options = f"lags={self.lags!r}, dx={self.dx!r}, boundary={self.boundary!r}"
@@ -78,7 +80,8 @@ class Operator(ABC):
     def _blocks(self, stacks: list[Stack]) -> list[Callable[[], Block]]:
         """Cut the records into blocks, each made only when it is called for."""
         records = (stack.part(i) for stack in stacks for i in range(len(stack.output)))
-        return [partial(self._dense_block, batch) for batch in batches(records, 2**12)]
+        groups = batches(records, lambda record: record.output.size, 2**12)
+        return [partial(self._dense_block, group) for group in groups]
 
     def _dense_block(self, records: list[Stack]) -> Block:
         parts = [[self._checked_features(u) for u in record.inputs] for record in records]
@@ -120,22 +123,22 @@ def check_operator(operator: Any) -> Operator:
 
 def check_unknowns(inputs: int, lags: int) -> None:
     """Refuse more unknowns than the limit: the sums grow with their square."""
-    if inputs * lags > MAX_UNKNOWNS:
+    if inputs * lags > _MAX_UNKNOWNS:
         each = f" for each of {inputs} inputs" if inputs > 1 else ""
         raise InputError(
-            f"{lags:,} lags{each} are too many: the limit is {MAX_UNKNOWNS:,} in all. Average the "
+            f"{lags:,} lags{each} are too many: the limit is {_MAX_UNKNOWNS:,} in all. Average the "
             "records onto a coarser grid, or use fewer lags."
         )
 
 
-def batches(items: Iterable[Any], points: int) -> Iterator[list[Any]]:
-    """Gather items, each with an `output`, into lists of about this many points."""
-    batch, size = [], 0
+def batches(items: Iterable[T], size: Callable[[T], int], enough: int) -> Iterator[list[T]]:
+    """Gather items into lists, each closed once its sizes add up to `enough`."""
+    batch, total = [], 0
     for item in items:
         batch.append(item)
-        size += item.output.size
-        if size >= points:
+        total += size(item)
+        if total >= enough:
             yield batch
-            batch, size = [], 0
+            batch, total = [], 0
     if batch:
         yield batch

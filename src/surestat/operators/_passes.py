@@ -73,7 +73,7 @@ def map_blocks(
     """Yield `function` of each block of the records, in order."""
     makers = operator._blocks(stacks)
     # A user's own features may not be safe to call from several threads.
-    own = workers is None and not type(operator).features.__module__.startswith("surestat.")
+    own = workers is None and not type(operator).__module__.startswith(f"{__package__}.")
     results = thread_map(
         lambda make: function(make()), makers, 1 if own else count_workers(workers)
     )

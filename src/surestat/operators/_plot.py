@@ -30,7 +30,7 @@ def plot_fit(fit: "KernelFit") -> Figure:
             fit.lags, resolved_low, resolved_high, alpha=0.3, label="95% resolved", **shade
         )
         panel.plot(fit.lags, kernel, marker="." if len(kernel) <= 40 else None, linewidth=1.2)
-        panel.set(title=f"Response of {label(fit.output, 16)} to {label(name, 16)}")
+        panel.set(title=f"{label(name, 18)} → {label(fit.output, 18)}")
         panel.set(xlabel="lag", ylabel="kernel")
     axes[0].legend(frameon=False)
     _draw_identifiability(fit.identifiability, axes[count:])

@@ -13,6 +13,7 @@ from surestat._core.partitions import Partitions, is_partitioned
 from surestat._core.types import Floats
 
 UNLABELLED = object()
+_LARGEST = 1e140
 
 
 class Stack(NamedTuple):
@@ -120,8 +121,11 @@ def _halves(stacks: list[Stack]) -> tuple[list[Stack], list[Stack]]:
     stack = stacks[0]
     if middle := len(stack.output) // 2:
         return [stack.part(np.s_[:middle])], [stack.part(np.s_[middle:])]
-    middle = stack.output.shape[1] // 2
-    return [stack.part(np.s_[:, :middle])], [stack.part(np.s_[:, middle:])]
+    # Cutting the input would move its boundary, so only the outputs are shared out.
+    seen = np.cumsum(~np.isnan(stack.output)).reshape(stack.output.shape)
+    early = seen <= seen.max() / 2
+    head, tail = (Stack(stack.inputs, np.where(at, stack.output, np.nan)) for at in (early, ~early))
+    return [head], [tail]
 
 
 def _to_stack(values: Any, source: str, dimensions: int) -> Floats:
@@ -133,10 +137,11 @@ def _to_stack(values: Any, source: str, dimensions: int) -> Floats:
             raise InputError(f"{source} holds {column.kind} values; give numbers.")
         array = column.values.reshape(array.shape)
     # The extremes find an infinity without a mask as large as the data.
-    if np.isinf([np.fmin.reduce(array, None), np.fmax.reduce(array, None)]).any():
-        where = tuple(np.argwhere(np.isinf(array))[0].tolist())
+    if max(-float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))) > _LARGEST:
+        where = np.argwhere(np.abs(array, dtype=float) > _LARGEST)[0].tolist()
         raise InputError(
-            f"{source} holds {array[where]} at index {list(where)}; use NaN for a gap."
+            f"{source} holds {array[*where]} at index {where}; give numbers whose squares are "
+            "finite, and NaN for a gap."
         )
     return array if array.ndim > dimensions else array[None]
 

@@ -21,7 +21,7 @@ from surestat.operators._spectrum import flat_kernel
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LAGS_SHOWN = 12
+_LAGS_SHOWN = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -65,7 +65,9 @@ class _Stencil(Operator):
         # Large enough that the FFT, not the square of the window, sets the cost of a block.
         size = int(np.clip(len(self._window) ** 2 // 2, 2**17, 2**22))
         parts = (tile for stack in stacks for tile in tiles(stack, self, size))
-        return [partial(self._strip, self, batch) for batch in batches(parts, size // 2)]
+        margin = len(self._window)
+        groups = batches(parts, lambda t: len(t.output) * (len(t.points) + margin), size // 2)
+        return [partial(self._strip, self, group) for group in groups]
 
 
 class Convolution(_Stencil):

@@ -73,7 +73,7 @@ def _outputs(operator: Operator, u: Floats) -> Floats:
 
 def three_operators(lab: Lab) -> Experiment:
     """Follow the error of three estimators as the records grow in number."""
-    runs, unlabelled = lab.size(quick=(5, 500), full=(100, 20_000))
+    runs, unlabelled = lab.size(quick=(5, 500), full=(50, 20_000))
     sizes = lab.size(quick=(16, 64), full=(16, 64, 256, 1024))
     names = ("tamed, known eigenpairs", "tamed, from a split", "default")
     findings, panels, spectra = [], [], []

@@ -84,7 +84,7 @@ def rates(lab: Lab) -> Experiment:
     """Fit the slope of the risk against the number of records."""
     findings: list[Finding] = []
     curves: dict[str, list[Series]] = {"polynomial": [], "exponential": []}
-    few, many = lab.size(quick=(6, 200), full=(200, 10_000))
+    few, many = lab.size(quick=(6, 200), full=(200, 5000))
     for model in _MODELS:
         runs = few if model.dimension(_RECORDS[-1]) > 20 else many
         losses = np.array(lab.replicate(str(model), partial(_losses, model), runs))
