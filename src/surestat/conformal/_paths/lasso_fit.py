@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
+from surestat._core.checks import check_memory
 from surestat._core.errors import NoEstimateError
 from surestat._core.types import Floats, Integers
 
@@ -20,16 +21,18 @@ class Columns:
 
     X: Floats
     lengths: Floats  # What each column was divided by
-    ridge: Floats  # l2 in the new units
+    limits: Floats  # l1, and next l2, in the new units
+    ridge: Floats
     gram: Floats | None  # X'X, where it is no larger than X
 
     @classmethod
-    def of(cls, X: Floats, l2: float) -> "Columns":
+    def of(cls, X: Floats, l1: Floats, l2: Floats) -> "Columns":
         """Scale `X`, in place."""
         lengths = np.sqrt(np.einsum("ij,ij->j", X, X) + l2)
         lengths[lengths == 0] = lengths.max() or 1.0
         X /= lengths
-        return cls(X, lengths, l2 / lengths**2, X.T @ X if X.shape[1] <= len(X) else None)
+        gram = X.T @ X if X.shape[1] <= len(X) else None
+        return cls(X, lengths, l1 / lengths, l2 / lengths**2, gram)
 
     def products(self, some: Integers) -> Floats:
         """Return `some` rows of X'X plus the ridge penalty."""
@@ -57,10 +60,11 @@ def descend(
     from sklearn.linear_model import enet_path
 
     gram, products = (X.T @ X, X.T @ y) if len(X) > 2 * X.shape[1] else (False, None)
+    X = np.asfortranarray(X) if products is None or not X.flags.forc else X
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return enet_path(
-            X if products is not None else np.asfortranarray(X),
+            X,
             y,
             l1_ratio=l1_ratio,
             alphas=alphas,
@@ -73,12 +77,16 @@ def descend(
         )[1]
 
 
-def polish(columns: Columns, y: Floats, limits: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Improve `b`, in place, until it is optimal with the l1 weights `limits`.
+def polish(columns: Columns, y: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Improve `b`, in place, until it is optimal.
 
     Return it and the correlations of the columns with the residuals, less the ridge's share.
     """
-    targets, signs = y @ columns.X, np.sign(b)
+    targets, signs, limits = y @ columns.X, np.sign(b), columns.limits
+    used = np.count_nonzero(b)
+    check_memory(
+        f"A fit with {used:,} columns in use", 32 * used * (len(y) + len(b)), "Raise alpha."
+    )
     noise = 1e-13 * np.linalg.norm(y)
     for _ in range(50 * (min(columns.X.shape) + 20)):
         active = np.flatnonzero(signs)

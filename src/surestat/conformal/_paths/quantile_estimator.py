@@ -95,18 +95,19 @@ class ConformalQuantile(ConformalRegressor):
                 raise InputError(f"smoothing is {smoothing!r}, which needs an alpha above 0.")
             return Span(X, y, self.fit_intercept), 0.0
         if alpha == "cv":
-            penalty, scale = robust_ridge(X, y, self.fit_intercept)
+            penalty, scale, leverage = robust_ridge(X, y, self.fit_intercept)
         elif "auto" in (alpha, smoothing):
             X, y = shuffled(X, y, self._seed)
             seen = tuning_rows(len(y), TUNING_SHARE, _FEWEST_FITTED)
-            penalty, scale = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
+            penalty, scale, leverage = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
             X, y = X[seen:], y[seen:]
         smoothing = SMOOTHING * scale if smoothing == "auto" else smoothing
         if not smoothing:
             return Span(X, y, self.fit_intercept, slopes=False), 0.0
         if isinstance(alpha, str):
-            # On normal errors this shrinks as much as the ridge penalty does, at any usual level.
-            alpha = penalty * min(0.5 * smoothing / scale, 1.0) if scale else penalty
+            # On normal errors the half shrinks as much as the ridge penalty does. The leverage
+            # restrains a new row's pull in the directions where few rows resist it.
+            alpha = penalty * (0.5 + leverage) * (smoothing / scale if scale else 1.0)
         return Design(X, y, alpha, self.fit_intercept), smoothing
 
     def _guarantee(self) -> Guarantee:

@@ -6,6 +6,7 @@ the choice is a constant, and the other rows are exchangeable with the new one.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _FEWEST_ROWS = 5
 _MOST_ROWS = 2000
 _FOLDS = 5
 _PATIENCE = 4
+_ROUNDS = 20
 
 
 def shuffled(X: Floats, y: Floats, seed: int) -> tuple[Floats, Floats]:
@@ -36,16 +38,21 @@ def tuning_rows(n: int, share: float, keep: int = 9) -> int:
     return n - next(choices, n)
 
 
-def lasso_alpha(X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int) -> float:
-    """Return the penalty with the least cross-validated error, rescaled to `n` rows."""
+def lasso_alpha(
+    X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int
+) -> tuple[float, float]:
+    """Return the penalty with the least cross-validated error, rescaled to `n` rows.
+
+    The second number is the root mean square of that error, or 0 if the rows cannot show one.
+    """
     if len(y) < 2:
-        return np.inf
+        return np.inf, 0.0
     X, y, _ = centred(X[:, X.any(axis=0)], y, intercept)
     y = y - intercept * y.mean()
     # The elastic net mixes units, so its grid must reach whichever penalty alone would do.
     tops = np.abs(y @ X).max(initial=0.0) / len(y), 10 * np.square(X).mean(axis=0).max(initial=0.0)
     if not tops[0]:
-        return np.inf
+        return np.inf, 0.0
     top = 1 / (l1_ratio / tops[0] + (1 - l1_ratio) / tops[1])
     alphas = top * 10 ** -np.arange(-0.25, 5, 0.125)
     folds = np.arange(len(y)) % _FOLDS
@@ -58,7 +65,9 @@ def lasso_alpha(X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int) 
         some = alphas[len(errors) :][:8]
         errors.extend(sum(split.errors(some, l1_ratio) for split in splits))
     fitted_rows = len(y) if len(y) == n else len(y) * (1 - 1 / _FOLDS)
-    return float(alphas[np.argmin(errors)] * (fitted_rows / n) ** (1 - l1_ratio / 2))
+    # The best l1 penalty falls as n^(-1/2) on this scale, and the best l2 penalty as 1/n.
+    alpha = alphas[np.argmin(errors)] * (fitted_rows / n) ** (1 - l1_ratio / 2)
+    return float(alpha), float(np.sqrt(min(errors) / len(y)))
 
 
 @dataclass
@@ -82,38 +91,56 @@ class _Split:
         return np.square(self.y_out[:, None] - self.X_out @ coefs).sum(axis=0)
 
 
-def robust_ridge(X: Floats, y: Floats, intercept: bool) -> tuple[float, float]:
-    """Return a ridge penalty, by leave-one-out error, and the scale of those errors.
+class RidgeChoice(NamedTuple):
+    """A ridge penalty, and the typical size and leverage of a held-out row's error under it."""
 
-    Responses far from their leave-one-out predictions are pulled in, round by round, so outliers
-    sway neither. The penalty is in sum form, where the best one does not depend on n. The scale is
-    0 if the rows cannot show one.
+    penalty: float = np.inf
+    scale: float = 0.0  # 0 if the rows cannot show one
+    leverage: float = 0.0
+
+
+def robust_ridge(X: Floats, y: Floats, intercept: bool) -> RidgeChoice:
+    """Choose a ridge penalty by leave-one-out error. In sum form, the best one suits any n.
+
+    Responses far from their leave-one-out predictions are pulled in, round by round, so that
+    outliers do not sway the choice.
     """
     if len(y) < 2:
-        return np.inf, 0.0
+        return RidgeChoice()
     X, y, centre = centred(X, y, intercept)
-    U, singular, _ = np.linalg.svd(X, full_matrices=False)
-    kept = singular > 1e-9 * singular[0]
-    U, values = U[:, kept], singular[kept] ** 2
-    penalties = np.array([np.inf])
-    if len(values):
-        # Rows that can be interpolated say little about small penalties, which may hurt with more.
-        saturated = len(values) >= len(y) - 1
-        least = 0.02 * np.median(values) if saturated else max(1e-3 * values[-1], 1e-11 * values[0])
-        penalties = np.geomspace(
-            1e3 * values[0], least, 2 + int(5 * np.log10(1e3 * values[0] / least))
-        )
+    U, values = _spectrum(X)
+    penalties = _penalties(values, saturated=len(values) >= len(y) - 1)
     kept_share = values[:, None] / (values[:, None] + penalties)
     remaining = (1 - intercept / len(y) - U**2 @ kept_share).clip(1e-12)
     target = y.clip(-10 * centre.spread, 10 * centre.spread)
-    for _ in range(10):
+    for _ in range(_ROUNDS):
         level = target - intercept * target.mean()
         errors = (level[:, None] - U @ (kept_share * (level @ U)[:, None])) / remaining
         best = np.square(errors).sum(axis=0).argmin()
         predictions = target - errors[:, best]
         scale = _scale(y - predictions)
-        target = predictions + (y - predictions).clip(-3 * scale, 3 * scale)
-    return float(penalties[best]), max(scale, 1e-6 * centre.spread)
+        target, before = predictions + (y - predictions).clip(-3 * scale, 3 * scale), target
+        if np.mean(np.square(target - before)) <= (0.05 * scale) ** 2:
+            break
+    leverage = np.median(1 / remaining[:, best]) - 1
+    return RidgeChoice(float(penalties[best]), max(scale, 1e-6 * centre.spread), float(leverage))
+
+
+def _spectrum(X: Floats) -> tuple[Floats, Floats]:
+    """Return the left singular vectors, and the squared singular values in falling order."""
+    square = X if len(X) >= X.shape[1] else np.linalg.qr(X.T, mode="r").T
+    U, singular, _ = np.linalg.svd(square, full_matrices=False)
+    kept = singular > 1e-9 * singular[0]
+    return U[:, kept], singular[kept] ** 2
+
+
+def _penalties(values: Floats, saturated: bool) -> Floats:
+    if not len(values):
+        return np.array([np.inf])
+    # Rows that can be interpolated say little about small penalties, which may hurt with more rows.
+    least = 0.02 * np.median(values) if saturated else 1e-3 * values[-1]
+    most = 1e3 * values[0]
+    return np.geomspace(most, least, 2 + int(5 * np.log10(most / least)))
 
 
 def _scale(errors: Floats) -> float:

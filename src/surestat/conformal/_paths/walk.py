@@ -167,7 +167,7 @@ def _steer(
         return rate
     # The fit follows the new row exactly, so nothing between its thresholds can move.
     for i in range(len(velocity)):
-        if (lines[FLOOR, i] == -np.inf) == (lines[CEILING, i] == np.inf):
+        if lines[CEILING, i] - lines[FLOOR, i] < np.inf:
             velocity[i] = 0.0
     return 0.0
 
@@ -350,8 +350,7 @@ def _select(values: Floats, low: float, high: float, rank: int, scratch: Floats)
             value = scratch[kept] = values[i]
             kept += np.uint64((low < value) & (value < high))
         values, size = scratch, np.int64(kept)
-        # Scores come nearly in order, so the value in the wanted place is a good guess.
-        pivot, below, through = values[rank - 1], 0, 0
+        pivot, below, through = values[size // 2], 0, 0
         for i in range(size):
             below += values[i] < pivot
             through += values[i] <= pivot
