@@ -1,14 +1,13 @@
 """The learn-kernel command."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from surestat._core.checks import check_probability, find_column, name_key
-from surestat._core.errors import InputError, warn
+from surestat._core.errors import InputError
 from surestat.cli._options import Output, Reading
 
 if TYPE_CHECKING:
@@ -132,23 +131,9 @@ def _table(
     file: Path, signals: list[str], record: str | None, time: str | None, reading: Reading
 ) -> Any:
     """Read the columns in use, and any that could be the time."""
-    labels = [record] if record else []
-    used = [*signals, *labels]
-    if time != "auto":
-        return reading.rows(file, columns=[*used, *filter(None, [time])], text=labels)
-    # Dates may go by any name, but a fault in a column that is not in use is no obstacle.
-    with suppress(InputError):
-        return reading.rows(file, text=labels)
-    reading.rows(file, columns=used, text=labels)
-    others = [name for name in reading.names(file) if _may_be_time(file, name, reading)]
-    return reading.rows(file, columns=[*used, *others], text=labels)
-
-
-def _may_be_time(file: Path, name: str, reading: Reading) -> bool:
     from surestat.operators import is_time_name
 
-    try:
-        return is_time_name(name) or reading.table(file, columns=[name]).dtypes[0].is_temporal()
-    except InputError as error:
-        warn(f"Column {name!r} is left out, and is not taken as the time. {error}")
-        return False
+    labels, times = [record] if record else [], [time] if time else []
+    if time == "auto":
+        times = reading.names(file, dates=True) or list(filter(is_time_name, reading.names(file)))
+    return reading.rows(file, columns=[*signals, *labels, *times], text=labels)

@@ -1,7 +1,8 @@
 """The candidate priors that a search has scored, and their average by evidence."""
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +66,11 @@ class Candidates:
             limit = min(fit.score for fit in self.leaders.values()) + _WINDOW
             self.leaders = {p: fit for p, fit in self.leaders.items() if fit.score <= limit}
         return self.scores[prior]
+
+    def vary(self, prior: Prior, field: str, values: Iterable[Any]) -> Prior:
+        """Return the best of this prior and those with other values in a field of its `smooth`."""
+        options = (prior._replace(smooth=prior.smooth._replace(**{field: v})) for v in values)
+        return min([prior, *options], key=self.score)
 
     def average(self) -> Estimate:
         """Return the average of the posteriors, weighted by their evidence."""

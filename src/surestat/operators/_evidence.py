@@ -5,9 +5,7 @@ to a few simple ones, then lets the smooth part adapt to the breaks. All of that
 knots. Only if least squares on all lags shows that something is left does it go on to more.
 """
 
-from collections.abc import Iterable
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from surestat.operators._breaks import Scanner
 from surestat.operators._candidates import Candidates, Prior, Smooth
 from surestat.operators._estimate import Estimate
 from surestat.operators._priors import CORRELATIONS, ENVELOPES, Correlation, Envelope
+from surestat.operators._refine import refine
 from surestat.operators._sums import Equations
 
 _KNOTS = 48
@@ -31,20 +30,24 @@ def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
     normal /= scales[:, None]
     unit = Equations(normal, equations.moment / scales / size, 1.0, equations.rows)
     candidates = Candidates(unit, lags, inputs)
-    knots = max(3 * _KNOTS // (inputs + 2), 16)
-    if 2 * len(lags) <= 3 * knots:
-        knots = len(lags)
+    knots = _first_knots(len(lags), inputs)
     _search(candidates, knots)
     if knots < len(lags):
-        _refine(candidates, knots)
+        refine(candidates, knots)
     found = candidates.average()
     kernel, stderr = found.kernel * size / scales, found.stderr * size / scales
     return Estimate(kernel, stderr, found.root / scales[:, None], found.noise_variance * size**2)
 
 
+def _first_knots(lags: int, inputs: int) -> int:
+    """Return fewer knots each for more inputs, or every lag where that costs little more."""
+    knots = max(3 * _KNOTS // (inputs + 2), 16)
+    return lags if lags <= 1.5 * knots else knots
+
+
 def _search(candidates: Candidates, knots: int) -> None:
     start = Smooth(Correlation("matern", 0.6), Envelope(), knots)
-    smooth = _adapt(candidates, _vary(candidates, Prior(start), "envelope", ENVELOPES))
+    smooth = _adapt(candidates, candidates.vary(Prior(start), "envelope", ENVELOPES))
     # The best smooth prior bends to follow a break, so stiffer ones show it better.
     stiff = [start._replace(correlation=Correlation("gaussian", length)) for length in (0.4, 0.16)]
     bases = [stiff[0]._replace(support=range(0)), *stiff, smooth.smooth]
@@ -61,23 +64,17 @@ def _search(candidates: Candidates, knots: int) -> None:
         _nudge_breaks(candidates, _confine(candidates, broken))
 
 
-def _vary(candidates: Candidates, prior: Prior, name: str, values: Iterable[Any]) -> Prior:
-    """Return the best prior that differs from this one at most in one field of its smooth part."""
-    options = (prior._replace(smooth=prior.smooth._replace(**{name: value})) for value in values)
-    return min([prior, *options], key=candidates.score)
-
-
 def _adapt(candidates: Candidates, prior: Prior) -> Prior:
     """Choose in turn the correlation, the envelope, a finer length, and the inputs' sizes."""
-    prior = _vary(candidates, prior, "correlation", CORRELATIONS)
-    prior = _vary(candidates, prior, "envelope", ENVELOPES)
+    prior = candidates.vary(prior, "correlation", CORRELATIONS)
+    prior = candidates.vary(prior, "envelope", ENVELOPES)
     if (correlation := prior.smooth.correlation).profile == "gaussian":
         near = [correlation._replace(length=correlation.length * by) for by in (0.7, 1.4)]
-        prior = _vary(candidates, prior, "correlation", near)
+        prior = candidates.vary(prior, "correlation", near)
     for _ in range(3 if candidates.inputs > 1 else 0):
         sizes = candidates.posterior(prior).sizes(candidates.inputs) * (prior.smooth.sizes or 1)
         relative = np.maximum(sizes / sizes.max(), 1e-4)
-        prior = _vary(candidates, prior, "sizes", [tuple(relative.tolist())])
+        prior = candidates.vary(prior, "sizes", [tuple(relative.tolist())])
     return prior
 
 
@@ -112,7 +109,7 @@ def _confine(candidates: Candidates, prior: Prior) -> Prior:
     cuts = {0, len(candidates.lags), *(b.position + 1 for b in prior.breaks if b.order)}
     supports = [range(*ends) for ends in combinations(sorted(cuts), 2)]
     supports = [support for support in supports if len(support) < len(candidates.lags)]
-    return _vary(candidates, prior, "support", supports)
+    return candidates.vary(prior, "support", supports)
 
 
 def _nudge_breaks(candidates: Candidates, prior: Prior) -> Prior:
@@ -127,42 +124,3 @@ def _nudge_breaks(candidates: Candidates, prior: Prior) -> Prior:
             if prior == previous:
                 break
     return prior
-
-
-def _refine(candidates: Candidates, knots: int) -> None:
-    """Move to finer knots for as long as the best prior leaves out something real."""
-    lags, floor = len(candidates.lags), _least_squares_residual(candidates.equations)
-    while knots < lags and _lacks_fit(candidates, knots, floor):
-        knots = 4 * knots if 8 * knots <= lags else lags
-        fine = [Correlation("rough"), Correlation("white"), Correlation("gaussian", 3 / knots)]
-        smooth = candidates.best.smooth._replace(correlation=fine[0], knots=knots, support=None)
-        prior = _vary(candidates, Prior(smooth), "correlation", fine)
-        # These candidates are costly, so only the neighbouring envelopes are tried.
-        at = ENVELOPES.index(smooth.envelope)
-        _vary(candidates, prior, "envelope", ENVELOPES[max(at - 1, 0) : at + 2])
-
-
-def _least_squares_residual(equations: Equations) -> float:
-    size = len(equations.normal)
-    bordered = np.empty((size + 1, size + 1))
-    bordered[:-1, :-1] = equations.normal
-    bordered[-1] = bordered[:, -1] = np.append(equations.moment, 2 * equations.energy)
-    bordered[np.diag_indices(size)] += 1e-13 * np.trace(equations.normal)
-    explained = np.linalg.cholesky(bordered)[-1, :-1]
-    return float(equations.left_after(explained @ explained))
-
-
-def _lacks_fit(candidates: Candidates, knots: int, floor: float) -> bool:
-    """Whether least squares does better than chance allows, by an F test at about 4 sigma."""
-    equations, best = candidates.equations, candidates.best
-    unknowns, dof = len(equations.normal), candidates.leaders[best].shares.sum()
-    extra, spare = unknowns - dof, equations.rows - unknowns
-    residual = equations.residual(candidates.leaders[best].estimate().kernel)
-    if extra < 1 or residual < 1e-10 * equations.energy:
-        return False
-    # The test is weak against the faint tail of a rough kernel, and void without spare rows.
-    used_up = dof > knots * candidates.inputs / 3
-    if spare < 10 or (used_up and best.smooth.correlation.profile == "white"):
-        return used_up
-    ratio = (residual - floor) / extra / (floor / spare)
-    return ratio > np.exp(4 * np.sqrt(2 / extra + 2 / spare))

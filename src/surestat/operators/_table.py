@@ -95,9 +95,8 @@ class _Layout:
 
     def split(self, piece: Any) -> dict[Hashable, Floats]:
         """Return each record's (signals and then any time, rows), by its label."""
-        columns = to_columns(
-            piece, _SOURCE, [*self.signals, *[self.time] * (self.time is not None)]
-        )
+        names = self.signals if self.time is None else (*self.signals, self.time)
+        columns = to_columns(piece, _SOURCE, names)
         for column in columns[: len(self.signals)]:
             if column.kind not in ("number", "boolean"):
                 raise InputError(
@@ -149,7 +148,7 @@ def _to_records(pieces: Partitions, layout: _Layout) -> Records:
     if len(holders) > len(shared):
         own = pieces.transformed(partial(_own_stacks, layout, shared, clock, step))
         parts = parts.on_dask() if own.delayed else parts
-        parts = replace(own, pieces=[*own.pieces, *parts.pieces[: len(stacks)]])
+        parts = replace(own, pieces=[*own.pieces, *(parts.pieces if stacks else [])])
     grid = f"{describe_step(clock, step)} of {clock.name!r}" if clock else None
     return Records(parts, layout.signals[:-1], layout.signals[-1], grid)
 
