@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 from polars.testing import assert_frame_equal
 
 from surestat import InputError, SurestatWarning
@@ -52,6 +53,16 @@ def test_columns_of_dates_are_named_without_checking_any_cell(workbook):
     Path("t.csv").write_text("x,day,moment\n1,01/02/2024,2024-01-02 10:00\noops,NA,\n")
     for path in (workbook(data=ROWS), "t.parquet", "t.npz", "t.csv"):
         assert open_table(Path(path), Format()).date_names() == ["day", "moment"]
+
+
+def test_a_cell_merged_down_its_column_counts_for_each_row():
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("C2:D2", "Title")
+        sheet.write("C3", "celsius")
+        sheet.merge_range("C4:C6", 85)
+        sheet.write_column("D3", ["hours", 10, 20, 40])
+    assert read_table("book.xlsx").rows() == [(85, 10), (85, 20), (85, 40)]
 
 
 def test_a_true_number_is_never_read_as_thousands(workbook):

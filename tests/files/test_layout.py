@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from surestat import InputError, SurestatWarning
-from surestat.files import Format, _delimited, _source, read_table
+from surestat.files import Format, _delimited, _source, _text, read_table
 
 HEADER = "day,weight °,count,city\n"
 ROWS = "2024-01-15,1234.5,3,Zürich\n2024-02-03,0.25,1200,Paris\n2024-03-20,,5,Paris\n"
@@ -74,7 +74,8 @@ REFUSED = {
     r"row 5, column 'day': 'Mean' marks a totals row": "day,x\na,1\nb,2\nc,6\nMean,3\n",
     r"row 5, column 'g': 'A total' marks": "g,x\nA,1\nA,2\nA,4\nA total,7\nB,3\nB total,3\n",
     r"row 6, column 'a': '10' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
-    r"row 6, column 'day': 'Source: us' is a footnote": CLEAN + ",,,\nSource: us,,,\n",
+    r"row 6, column 'day': 'Source: us' is a footnote": CLEAN
+    + ",,,\nSource: us,,,\nNote: none,,,\n",
     r"duplicate column name 'count', in columns 3 and 4": CLEAN.replace("city", "count "),
     r"row 3: a quoted cell does not end": CLEAN.replace("0.25", '"0.25'),
     r"row 1: the header holds values .* --header-row 0": ROWS,
@@ -212,7 +213,7 @@ def test_the_compiled_and_the_plain_parser_return_what_was_written(rows, separat
 def test_gzip_is_measured_before_it_is_unpacked(read, monkeypatch):
     packed = gzip.compress(b"x\n" + b"1\n" * 50_000)
     assert len(read(packed)) == 50_000
-    for module in (_source, _delimited):
+    for module in (_source, _text):
         monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 10_000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(packed)

@@ -8,11 +8,10 @@ from surestat.files._arrays import is_array_file, read_arrays
 from surestat.files._format import Format
 from surestat.files._read import open_table, read_pair, read_rows, read_table
 from surestat.files._report import write_report
+from surestat.files._safe import check_writable, replacing
 from surestat.files._source import Request, Source
 from surestat.files._write import (
     check_table_path,
-    check_writable,
-    replacing,
     table_writer,
     write_table,
 )

@@ -16,7 +16,7 @@ _MOST_LEVELS = 2000
 
 def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
     """Return the words without stray spaces, spelt as in the column `like` where it has them."""
-    like = None if like is None else like.alias("").cast(pl.String)
+    like = None if like is None else like.cast(pl.String)
     gaps = frozenset({""}) if _are_regions(cells.text if like is None else like) else TEXT_GAPS
     text = cells.without(gaps).text.str.normalize("NFC")
     place = f"{cells.label}: column {cells.name!r}"

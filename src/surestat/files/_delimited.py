@@ -5,44 +5,34 @@ word, so a table whose rows it cannot vouch for is read row by row.
 """
 
 import csv
-import gzip
 import io
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import chardet
 import polars as pl
 
-from surestat._core.checks import check_memory
-from surestat._core.errors import InputError, warn
+from surestat._core.errors import InputError
 from surestat.files._format import Format
 from surestat.files._grid import ROW, Grid, find_marks, to_body
 from surestat.files._header import Row, find_header, head_length
 from surestat.files._numbers import plain_mark
-from surestat.files._source import MAX_UNPACKED_BYTES, check_unpacked_size
-
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
-_SEPARATORS = ",;\t|"
-_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-# The unit separator, which no table holds: a file split at it has one column.
-_NO_SEPARATOR = "\x1f"
+from surestat.files._text import NO_SEPARATOR, find_separator, read_text
 
 
 def open_delimited(path: Path, label: str, format: Format) -> Grid:
     """Find the encoding, separator and header of a text file."""
-    data = _to_utf8(_read_bytes(path, label), label, format.encoding)
-    separator = _separator(data, format.separator)
+    data = read_text(path, label, format.encoding)
+    separator = find_separator(data, format.separator)
     rows = _split(data, separator, label)
     head = list(islice(rows, 20 + (format.header_row or 0)))
     head += islice(rows, head_length(max(map(len, head), default=0)))
     head = [[cell.strip() for cell in row] for row in head]
     header = find_header(head, label, format.header_row)
     first_rows = head[header.start :]
-    if separator == _NO_SEPARATOR:
+    if separator == NO_SEPARATOR:
         _refuse_spaced_numbers(first_rows, label)
     marks = find_marks(first_rows, format, "." if separator == "," else None)
     return _Delimited(label, header.names, first_rows, marks, format, data, separator, header.start)
@@ -141,70 +131,6 @@ class _Delimited(Grid):
         )
 
 
-def _read_bytes(path: Path, label: str) -> bytes:
-    check_memory(
-        f"Reading {label}", 3 * path.stat().st_size, "Save it as a folder of Parquet files."
-    )
-    data = path.read_bytes()
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    try:
-        with gzip.open(io.BytesIO(data)) as stream:
-            # Few tables shrink tenfold. Beyond that, the size is measured before memory is taken.
-            start = stream.read(min(10 * len(data), MAX_UNPACKED_BYTES))
-            size = stream.seek(MAX_UNPACKED_BYTES + 1)
-            check_unpacked_size(label, size)
-            return start if size == len(start) else gzip.decompress(data)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{label} is a damaged gzip file: {error}.") from error
-
-
-def _to_utf8(data: bytes, label: str, encoding: str | None) -> bytes:
-    found = (
-        encoding
-        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    )
-    if found is None:
-        raise InputError(
-            f"{label} holds control codes, so it does not look like text. Save it as CSV, Parquet "
-            "or xlsx; if it is text, name its --encoding."
-        )
-    if encoding is None and not found.lower().startswith(("ascii", "utf-8")):
-        warn(f"{label} was read as {found}; --encoding names another encoding.")
-    if encoding is not None or found not in ("ascii", "utf-8"):
-        try:
-            data = data.decode(found).removeprefix("\ufeff").encode()
-        except (LookupError, UnicodeError) as error:
-            raise InputError(
-                f"{label} cannot be read as {found}: {error}. Try --encoding."
-            ) from error
-    # Polars knows no lines that end in a bare carriage return.
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _separator(data: bytes, given: str | None) -> str:
-    if given is not None:
-        separator = _SEPARATOR_NAMES.get(given, given)
-        if len(separator.encode()) != 1 or separator in '"\r\n':
-            raise InputError(f"--separator is {given!r}; give one character, 'tab' or 'space'.")
-        return separator
-    sample = data[: 2**16].decode(errors="ignore")
-    candidates = [s for s in _SEPARATORS if _may_be_in_header(s, sample)]
-    if len(candidates) < 2:
-        return candidates[0] if candidates else _NO_SEPARATOR
-    import clevercsv
-
-    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
-    return (dialect and dialect.delimiter) or _NO_SEPARATOR
-
-
-def _may_be_in_header(separator: str, sample: str) -> bool:
-    """Whether a separator first shows on the first line or among words, and not as in 1,5."""
-    lines = sample.split("\n")
-    holding = [i for i, line in enumerate(lines) if separator in line and re.search(r"\w", line)]
-    return bool(holding) and (holding[0] == 0 or bool(re.search(r"[^\W\deE]", lines[holding[0]])))
-
-
 def _refuse_spaced_numbers(rows: list[list[str]], label: str) -> None:
     cells = [row[0] for row in rows if any(row)]
     spaced = re.compile(r"[-+.\deE]+( +[-+.\deE]+)+").fullmatch
@@ -219,7 +145,7 @@ def _refuse_spaced_numbers(rows: list[list[str]], label: str) -> None:
 def _reader(data: bytes, separator: str) -> "csv._reader":  # type: ignore[name-defined]
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
     stripped = (line.strip(" \n") + "\n" for line in lines) if separator == " " else lines
-    is_split = separator != _NO_SEPARATOR
+    is_split = separator != NO_SEPARATOR
     return csv.reader(stripped, delimiter=separator, skipinitialspace=is_split, strict=True)
 
 

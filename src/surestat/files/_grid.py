@@ -18,6 +18,7 @@ from surestat.files._totals import refuse_labelled_end, refuse_sums
 from surestat.files._types import Kind, to_typed, wanted_kind
 
 ROW = "row"
+_MOST_REMARKS = 10
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -68,11 +69,12 @@ class Grid(Source):
             for j, (name, column) in enumerate(zip(self.header, body, strict=False))
         ]
         self._check_layout(cells, request)
+        used = (cells[position[name]] for name in chosen)
         typed = [
-            replace(own, text=own.without(frozenset({""})).text)
-            if own.name in verbatim
-            else replace(own, text=self._typed(own, kinds[own.name], request.model(own.name)))
-            for own in (cells[position[name]] for name in chosen)
+            column.without(frozenset({""}))
+            if column.name in verbatim
+            else self._typed(column, kinds[column.name], request.model(column.name))
+            for column in used
         ]
         refuse_sums(cells, typed)
         return pl.DataFrame({column.name: column.text for column in typed})
@@ -80,21 +82,16 @@ class Grid(Source):
     def date_names(self) -> list[str]:
         """Return the names of the columns whose first cells are mostly dates."""
         columns = zip(self.header, zip_longest(*self.first_rows, fillvalue=""), strict=False)
-        present = ((name, [c for c in cells if c.lower() not in GAPS]) for name, cells in columns)
-        return [
-            n
-            for n, cells in present
-            if n and cells and 2 * is_date(pl.Series(cells)).sum() > len(cells)
-        ]
+        return [name for name, cells in columns if name and _are_mostly_dates(cells)]
 
-    def _typed(self, cells: Cells, kind: Kind | None, like: pl.Series | None) -> pl.Series:
-        values = cells.text
-        if values.dtype == pl.String:
+    def _typed(self, cells: Cells, kind: Kind | None, like: pl.Series | None) -> Cells:
+        if cells.text.dtype == pl.String:
             values = to_typed(cells, kind, like, self.marks, self.format.date_order)
-        if not values.dtype.is_float() or values.is_finite().all():
-            return values
-        replace(cells, text=values).refuse_infinite()
-        return values.fill_nan(None)
+            cells = replace(cells, text=values)
+        if not cells.text.dtype.is_float() or cells.text.is_finite().all():
+            return cells
+        cells.refuse_infinite()
+        return replace(cells, text=cells.text.fill_nan(None))
 
     def _without_empty_rows(self, body: pl.DataFrame) -> pl.DataFrame:
         empty = _empty_rows(body)
@@ -122,6 +119,11 @@ class Grid(Source):
                 warn(f"{self.label}: column {j + 1} has no name in the header and was left out.")
 
 
+def _are_mostly_dates(cells: Row) -> bool:
+    present = pl.Series([cell for cell in cells if cell.lower() not in GAPS], dtype=pl.String)
+    return 2 * is_date(present).sum() > len(present)
+
+
 def _is_blank(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column.is_null()
@@ -142,9 +144,10 @@ def _empty_rows(body: pl.DataFrame) -> pl.Series:
 
 
 def _refuse_footnote(cells: list[Cells]) -> None:
-    """Refuse a lone remark below the table, set off by an empty row."""
-    rows = cells[0].rows
-    if len(cells) > 1 and len(rows) > 1 and rows[-1] > rows[-2] + 1:
-        filled = [column for column in cells if not _is_blank(column.text.tail(1)).all()]
-        if len(filled) == 1 and any(map(str.isalpha, str(filled[0].text[-1]))):
-            filled[0].refuse_at(len(rows) - 1, "is a footnote, not a row of data. Delete it.")
+    """Refuse a few remarks in one column below the table, set off by an empty row."""
+    last = cells[0].rows.tail(_MOST_REMARKS + 1).to_list()
+    count = next((i for i in range(1, len(last)) if last[-i] > last[-i - 1] + 1), 0)
+    if count and len(cells) > 1:
+        filled = [column for column in cells if not _is_blank(column.text.tail(count)).all()]
+        if len(filled) == 1 and any(map(str.isalpha, str(filled[0].text[-count]))):
+            filled[0].refuse_at(-count, "is a footnote, not a row of data. Delete it.")

@@ -61,7 +61,7 @@ class Request:
     @cached_property
     def _models(self) -> dict[str, pl.Series]:
         columns = [] if self.like is None else self.like.get_columns()
-        return {name_key(column.name): column for column in columns if column.count()}
+        return {name_key(c.name): c.alias("") for c in columns if c.count()}
 
 
 class Source(ABC):

@@ -153,10 +153,5 @@ def _to_booleans(cells: Cells) -> pl.Series:
 def _to_numbers_or_bits(cells: Cells, marks: Marks, like: pl.Series | None) -> pl.Series:
     """Read numbers, and true and false too where the other table has only ones and zeros."""
     numbers = to_numbers(cells, marks)
-    if (
-        like is None
-        or kind_of(like) != "number"
-        or not like.alias("").cast(float).is_in([0.0, 1.0]).all()
-    ):
-        return numbers
-    return numbers.fill_null(_to_booleans(cells).cast(numbers.dtype))
+    has_bits = like is not None and set(like.drop_nulls().unique().head(3)) <= {0, 1}
+    return numbers.fill_null(_to_booleans(cells).cast(numbers.dtype)) if has_bits else numbers

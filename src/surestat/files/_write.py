@@ -1,13 +1,10 @@
-"""Writing tables. A file appears whole or not at all: a failed run leaves the old one as it was."""
+"""Writing tables, at once or batch by batch. Text stays text, also in a spreadsheet."""
 
 import math
-import os
-import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +13,7 @@ import polars as pl
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError
+from surestat.files._safe import replacing
 
 Write: TypeAlias = Callable[[pl.DataFrame], None]
 
@@ -42,54 +40,10 @@ def table_writer(path: Path | None) -> Iterator[Write]:
         yield write
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a path to write to, which replaces `path` if the block ends well."""
-    check_writable(path)
-    target = path.resolve()
-    if target.exists() and not target.is_file():
-        yield path  # A pipe or device is written to, never replaced.
-        return
-    with tempfile.TemporaryDirectory(prefix=".surestat-", dir=target.parent) as folder:
-        draft = Path(folder, target.name)
-        yield draft
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-
-
 def check_table_path(path: Path) -> None:
     """Refuse a name whose suffix is that of no kind of table."""
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"Cannot write {path}: tables are saved as {listing(_WRITERS)}.")
-
-
-def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse a path that cannot be written, or that is, or would join, one of the `inputs`."""
-    target = path.resolve()
-    if target.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    places = [target] if target.exists() else []
-    places += [target.parent] if target.is_file() or not places else []
-    if not all(os.access(place, os.W_OK) for place in places):
-        raise InputError(f"Cannot write {path}: permission denied.")
-    for source in inputs:
-        if _is_read_by(target, source):
-            raise InputError(
-                f"Cannot write {path}: it is read as input ({source}). Name another file."
-            )
-
-
-def _is_read_by(target: Path, source: Path) -> bool:
-    if source.is_dir():
-        return target.suffix.lower() in (".parquet", ".pq") and source.resolve() in target.parents
-    if source.exists():
-        return target.exists() and target.samefile(source)
-    # A glob, or a workbook followed by a sheet.
-    pattern = str(source.resolve())
-    return fnmatch(str(target), pattern) or pattern.startswith(f"{target}:")
 
 
 def _text_writer(put: Callable[[str], object], separator: str) -> Write:

@@ -1,0 +1,56 @@
+"""Output that loses nothing. A file appears whole or not at all, and never replaces an input."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from surestat._core.errors import InputError
+from surestat.files._parquet import SUFFIXES
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to, which replaces `path` if the block ends well."""
+    check_writable(path)
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        yield path  # A pipe or device is written to, never replaced.
+        return
+    with tempfile.TemporaryDirectory(prefix=".surestat-", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a path that cannot be written, or that is, or would join, one of the `inputs`."""
+    target = path.resolve()
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    places = [target] if target.exists() else []
+    places += [target.parent] if target.is_file() or not places else []
+    if not all(os.access(place, os.W_OK) for place in places):
+        raise InputError(f"Cannot write {path}: permission denied.")
+    for source in inputs:
+        if _is_read_by(target, source):
+            raise InputError(
+                f"Cannot write {path}: it is read as input ({source}). Name another file."
+            )
+
+
+def _is_read_by(target: Path, source: Path) -> bool:
+    if source.is_dir():
+        return target.suffix.lower() in SUFFIXES and source.resolve() in target.parents
+    if source.exists():
+        return target.exists() and target.samefile(source)
+    # A glob, or a workbook followed by a sheet.
+    pattern = str(source.resolve())
+    return fnmatch(str(target), pattern) or pattern.startswith(f"{target}:")
