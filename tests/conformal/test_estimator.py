@@ -170,7 +170,7 @@ def test_dask_partitions_pool_their_scales(client):
     X, y = houses(70)
     model = ConformalRidge(standardize=True).fit(X[:40], y[:40])
     new = dd.from_pandas(X[40:].assign(y=y[40:]), npartitions=4)
-    new = new[(new.index < 48) | (new.index >= 56)]  # This empties one partition.
+    new = new.map_partitions(lambda part: part[:0] if 50 in part.index else part)
     whole = new.compute()
     rows, whole_rows = new.drop(columns="y"), whole.drop(columns="y")
     assert_allclose(model.predict_interval(rows), model.predict_interval(whole_rows))
@@ -190,7 +190,7 @@ def test_the_result_reports_coverage():
     low, high = model.predict_interval(X[40:], 0.8).T
     assert result.coverage == np.mean(((low <= truth) & (truth <= high))[10:])
     assert "of 90 true values" in str(result)
-    assert "check that the new rows are like" in str(model.assess(X[40:], y[40:] + 500))
+    assert "It is lower" in str(model.assess(X[40:], y[40:] + 500))
     check_result(result)
 
 

@@ -61,5 +61,5 @@ def _map_blocks(
         return function(encoding(table.values[rows]), *(array[rows] for array in aligned))
 
     parts = blocks(len(table.values), block_rows)
-    results = thread_map(work, parts, count_workers(n_jobs, "n_jobs"))
+    results = thread_map(work, parts, count_workers(n_jobs, "n_jobs") if len(parts) > 1 else 1)
     return list(track(results, "Predicting", len(parts)))

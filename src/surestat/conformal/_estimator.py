@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from surestat._core.checks import check_choice, check_probability, listing
 from surestat._core.errors import InputError, warn
 from surestat._core.guarantee import Guarantee
+from surestat._core.threads import count_workers
 from surestat._core.types import Floats
 from surestat.conformal._batch import Batch
 from surestat.conformal._encoding import Census, Encoding, check_categories
@@ -79,6 +80,8 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
             )
         for option in ("fit_intercept", "standardize"):
             check_choice(option, getattr(self, option), (True, False))
+        if self.n_jobs is not None:
+            count_workers(self.n_jobs, "n_jobs")
         self._schema, self._table = Schema.learn(X, type(self).__name__)
         self._y = read_target(y, len(self._table.values))
         check_categories(self._schema, len(self._y))

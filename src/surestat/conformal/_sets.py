@@ -34,14 +34,18 @@ class Sets:
     @classmethod
     def from_pieces(cls, count: int, rows: Integers, low: Floats, high: Floats) -> "Sets":
         """Unite pieces, in any order. Those that touch or overlap merge; crossed ones vanish."""
-        real = low <= high
+        real = np.flatnonzero(low <= high)
+        real = real[rows[real].argsort(kind="stable")]
         rows, low, high = rows[real], low[real], high[real]
+        several = np.flatnonzero(np.bincount(rows)[rows] > 1)
+        if not len(several):
+            return cls(count, rows, low, high)
         # With starts and ends sorted apart, a gap lies wherever an end precedes the next start.
-        by_low, by_high = np.lexsort((low, rows)), np.lexsort((high, rows))
-        rows, low, high = rows[by_low], low[by_low], high[by_high]
+        for ends in (low, high):
+            ends[several] = ends[several[np.lexsort((ends[several], rows[several]))]]
         first = np.ones(len(rows), dtype=bool)
         first[1:] = (rows[1:] != rows[:-1]) | (low[1:] > high[:-1])
-        return cls(count, rows[first], low[first], high[np.roll(first, -1)])
+        return cls(count, rows[first], low[first], high[np.append(first[1:], True)])
 
     @classmethod
     def unite(cls, count: int, parts: Sequence[Pieces]) -> "Sets":
@@ -56,6 +60,8 @@ class Sets:
     @classmethod
     def concatenate(cls, parts: Sequence["Sets"]) -> "Sets":
         """Join the sets of consecutive blocks of rows."""
+        if len(parts) == 1:
+            return parts[0]
         starts = np.cumsum([0, *(part.count for part in parts)])
         return cls(
             int(starts[-1]),

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
+from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from surestat._core.checks import check_memory, find_column, listing
@@ -52,7 +53,7 @@ class Schema:
         if is_partitioned(X):
             raise InputError("The training rows must be in memory: collect them, or a sample.")
         names, cells = _open(X)
-        schema = cls(owner, names, has_names(X))
+        schema = cls(owner, names, _is_named(X))
         if isinstance(cells, list):
             kinds = {j: _kind(c) for j, c in enumerate(cells) if _kind(c) != "number"}
             levels = {j: c.levels for j, c in enumerate(cells) if c.kind == "category"}
@@ -71,8 +72,8 @@ class Schema:
         """Return new rows, with their columns in the training order."""
         names, cells = _open(X)
         if self.kinds and not isinstance(cells, list):
-            cells = to_columns(X, "X")
-        if has_names(X) and self.named and names != self.names:
+            cells = to_columns(dict(zip(names, cells.T, strict=True)), "X")
+        if _is_named(X) and self.named and names != self.names:
             order = self._positions_in(names)
             cells = [cells[j] for j in order] if isinstance(cells, list) else cells[:, order]
         elif len(names) != len(self.names):
@@ -108,7 +109,7 @@ class Schema:
             kind = self.kinds.get(j, "number")
             if _kind(column) != kind and not column.gaps.all():
                 raise InputError(
-                    f"Column {column.name!r} holds a {_kind(column)} in the new rows, but a {kind} "
+                    f"Column {self.names[j]!r} holds a {_kind(column)} in the new rows, but a {kind} "
                     "in the training rows. Give it the same type in both."
                 )
             if kind == "category":
@@ -148,6 +149,9 @@ def _target_values(y: Any) -> Floats:
 
 def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
     """Return the column names, and a matrix if X is plain numbers, or else its columns."""
+    if issparse(X):  # A one-hot encoder in front returns a sparse matrix.
+        check_memory("A dense copy of X", 8 * 4 * math.prod(X.shape), "Use fewer columns.")
+        X = X.toarray()
     if not has_names(X):
         X = _matrix(X)
         if X.dtype.kind in "fiub":
@@ -161,6 +165,10 @@ def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
     return [column.name for column in columns], columns
 
 
+def _is_named(X: Any) -> bool:
+    return has_names(X) and not issparse(X)  # One sparse format is a dict.
+
+
 def _is_plain_frame(X: Any) -> bool:
     """Whether the frame's own library can make one matrix of it, far faster than by columns."""
     if is_polars_dataframe(X):
@@ -171,9 +179,6 @@ def _is_plain_frame(X: Any) -> bool:
 
 
 def _matrix(X: Any) -> Any:
-    if hasattr(X, "toarray"):  # A one-hot encoder in front returns a sparse matrix.
-        check_memory("A dense copy of X", 8 * 4 * math.prod(X.shape), "Use fewer columns.")
-        X = X.toarray()
     array = to_array(X, "X")
     if array.dtype.kind == "c":
         raise InputError("Complex data not supported: give the two parts as separate columns.")

@@ -30,15 +30,20 @@ def lower_envelope(curves: Parabolas, start: Floats, low: Floats, high: Floats) 
 
     Each row's stretches cover at least the range from its `low` through `start` to its `high`.
     """
-    m = len(start)
+    m, count = curves.bottom.shape
+    if count == 1:
+        return np.arange(m), np.zeros(m, dtype=int), low, high
     # Walking left is walking right along the mirror image.
     both = Parabolas(
-        np.vstack([curves.bottom] * 2),
-        np.vstack([curves.curvature] * 2),
-        np.vstack([curves.centre, -curves.centre]),
+        np.concatenate([curves.bottom] * 2),
+        np.concatenate([curves.curvature] * 2),
+        np.concatenate([curves.centre, -curves.centre]),
     )
     steps = _walk_right(both, np.append(start, -start), np.append(high, -low))
     rows, lowest, near, far = map(np.concatenate, zip(*steps, strict=True))
+    # The first m steps to the right and to the left share their start and parabola: join them.
+    near[m : 2 * m] = -far[:m]
+    rows, lowest, near, far = rows[m:], lowest[m:], near[m:], far[m:]
     return rows % m, lowest, np.where(rows < m, near, -far), np.where(rows < m, far, -near)
 
 

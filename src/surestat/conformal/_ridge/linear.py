@@ -34,9 +34,9 @@ class LinearSpace:
         centred -= self._mean
         self.basis, self.eigenvalues, self._factors = _decompose(centred)
         lengths = np.einsum("ij,ij->i", centred, centred)
-        # Only a row that is among the farthest now can dominate once another has joined.
-        self._farthest = centred[np.argpartition(-lengths, min(8, n - 1))[:9]]
         self._trace = lengths.sum()
+        # No other training row can come to dominate the trace when a new row joins.
+        self._farthest = centred[lengths > self._trace / 10]
         self.size = float(_size(self._trace, lengths.max() * n / (n - intercept)))
 
     def project(self, X: Floats) -> Projection:
@@ -63,7 +63,9 @@ class LinearSpace:
     def _sizes_with(self, centred: Floats, lengths: Floats) -> Floats:
         shift = self.intercept / (len(self.basis) + 1)  # The mean moves this far towards the row.
         others = np.square(self._farthest).sum(axis=1) - 2 * shift * (centred @ self._farthest.T)
-        largest = np.maximum(others.max(axis=1) + shift**2 * lengths, (1 - shift) ** 2 * lengths)
+        largest = np.maximum(
+            others.max(axis=1, initial=0) + shift**2 * lengths, (1 - shift) ** 2 * lengths
+        )
         return _size(self._trace + (1 - shift) * lengths, largest / (1 - shift))
 
     def _centre(self, X: Floats) -> Floats:

@@ -29,7 +29,7 @@ def lattice_index(size: Floats | float) -> Integers:
 def by_lattice_index(sizes: Floats) -> Iterator[tuple[int, Integers]]:
     """Yield each lattice index of the `sizes`, with the positions that have it."""
     indices = lattice_index(sizes)
-    return ((j, np.flatnonzero(indices == j)) for j in np.unique(indices).tolist())
+    return ((j, np.flatnonzero(indices == j)) for j in sorted(set(indices.tolist())))
 
 
 def window(top: int, decades: int) -> Floats:
@@ -60,32 +60,65 @@ class Penalties:
         spare = spectrum.spare(self.alphas, np.flatnonzero(spectrum.least_spare < _AMPLE))
         ample = np.full((len(self.alphas), 1), _AMPLE)
         self._sorted_spare = np.sort(np.hstack([np.minimum(spare, _AMPLE), ample]))
+        # The position of the penalty that the training rows alone would choose.
+        self.best = int(np.argmin(self._squares * np.exp(self._complexity / self._freedom)))
 
-    def best_for_training(self) -> int:
-        """Return the position of the penalty that the training rows alone would choose."""
-        return int(np.argmin(self._squares * np.exp(self._complexity / self._freedom)))
+    def criteria(self, new: Projection) -> Parabolas:
+        """Return the criterion on the n + 1 rows, as a function of y less the training mean."""
+        return self._parabolas(self._leverage(new), new.along @ self._weights, slice(None))
 
-    def leverage(self, new: Projection) -> Floats:
-        """Return h, (m, J)."""
+    def contenders(
+        self, new: Projection, power: int, rank: int
+    ) -> tuple[Floats, Parabolas, Floats]:
+        """Return the penalties that may shape a set, with their `criteria` and their reach.
+
+        The reach bounds the distance from a penalty's prediction to any member of its set. Most
+        penalties are ruled out here for all the rows at once, on the worst case among them.
+        """
+        h, centre = self._leverage(new), new.along @ self._weights
+        pull = new.along**2 @ self._squared_gains
+        least, most, best = h.min(axis=0), h.max(axis=0), self.best
+        reach = self._reach(least, most, pull.max(axis=0), power, rank, slice(None))
+        radii = reach + np.abs(centre - centre[:, best, None]).max(axis=0)
+        bottoms = self._factor(least, slice(None)) * self._squares
+        ceilings = self._factor(most[best], best) * (
+            self._squares[best] + radii**2 / (1 + least[best])
+        )
+        kept = np.flatnonzero(bottoms <= ceilings[bottoms <= ceilings].max())
+        h = h[:, kept]
+        reach = self._reach(h, h, pull[:, kept], power, rank, kept)
+        return self.alphas[kept], self._parabolas(h, centre[:, kept], kept), reach
+
+    def _leverage(self, new: Projection) -> Floats:
         inside = new.along**2 @ self._inverses
         return self._spectrum.leverage(inside, new.outside[:, None] / self.alphas)
 
-    def criteria(self, new: Projection, h: Floats) -> Parabolas:
-        """Return the criterion on the n + 1 rows, as a function of y less the training mean."""
-        factor = np.exp((self._complexity + np.log(1 + h)) / (self._freedom + 1))
-        return Parabolas(factor * self._squares, factor / (1 + h), new.along @ self._weights)
+    def _factor(self, h: Floats, which: Integers | slice | int) -> Floats:
+        return np.exp((self._complexity[which] + np.log(1 + h)) / (self._freedom + 1))
 
-    def reach(self, new: Projection, h: Floats, power: int, rank: int) -> Floats:
-        """Bound the distance from the prediction to any member of each penalty's set, (m, J).
+    def _parabolas(self, h: Floats, centre: Floats, which: Integers | slice) -> Parabolas:
+        factor = self._factor(h, which)
+        return Parabolas(factor * self._squares[which], factor / (1 + h), centre)
+
+    def _reach(
+        self,
+        least: Floats,
+        most: Floats,
+        pull: Floats,
+        power: int,
+        rank: int,
+        which: Integers | slice,
+    ) -> Floats:
+        """Return the reach for any h from `least` to `most`, and |g|^2 up to `pull` + 1/n.
 
         A member has c = n + 1 - k rows with w |e - g s| >= |s|. If their weights are at most W,
         then sqrt(c) |s| <= W (|e| + |g| |s|). The heaviest rows are conceded, to keep W small.
         """
         counting = self._spectrum.rows + 1 - rank
         conceded = counting // 8
-        spare = self._sorted_spare[:, min(conceded, self._sorted_spare.shape[1] - 1)]
-        pull = np.sqrt(new.along**2 @ self._squared_gains + self._spectrum.base_leverage)
-        room = 0.999 * math.sqrt(counting - conceded) * (spare * (1 + h)) ** (power / 2) - pull
-        needed = (1 + h) * self._residual_norms
-        reach = np.divide(needed, room, out=np.full_like(h, np.inf), where=room > 0)
+        spare = self._sorted_spare[which, min(conceded, self._sorted_spare.shape[1] - 1)]
+        room = 0.999 * math.sqrt(counting - conceded) * (spare * (1 + least)) ** (power / 2)
+        room -= np.sqrt(pull + self._spectrum.base_leverage)
+        needed = (1 + most) * self._residual_norms[which]
+        reach = np.divide(needed, room, out=np.full_like(room, np.inf), where=room > 0)
         return reach + self._spectrum.slack

@@ -125,13 +125,17 @@ def _weights(block: _Block, power: int) -> Floats | float:
 def _studentized(block: _Block, ranks: Sequence[int]) -> list[Pieces]:
     """Return y - prediction for p = 1, where no row returns, and so the set is one interval.
 
-    Row i leaves at sqrt((1 + h) e_i^2 / o_i + t_i^2) -+ t_i, with t_i = g_i e_i / o_i.
+    Row i leaves at sqrt((1 + h) e_i^2 / o_i + t_i^2) -+ t_i, with t_i = g_i e_i / o_i. This is
+    the hot loop, so it works in place and uses up the block's g.
     """
-    tilt = block.g * (block.e / block.o)
-    middle = (1 + block.h) * (block.e**2 / block.o)
-    middle += np.square(tilt)
+    inflated = block.e / block.o
+    tilt = np.multiply(block.g, inflated, out=block.g)
+    middle = (1 + block.h) * (block.e * inflated)
+    scratch = np.square(tilt)
+    middle += scratch
     np.sqrt(middle, out=middle)
-    below, above = _smallest(middle + tilt, ranks), _smallest(middle - tilt, ranks)
+    below = _smallest(np.add(middle, tilt, out=scratch), ranks)
+    above = _smallest(np.subtract(middle, tilt, out=middle), ranks)
     return [(np.arange(len(tilt)), -below[:, k - 1], above[:, k - 1]) for k in ranks]
 
 

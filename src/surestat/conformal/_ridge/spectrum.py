@@ -84,7 +84,7 @@ class Spectrum:
 
     def leverage(self, inside: Floats, outside: Floats) -> Floats:
         """Return h = x'(X'X + a)^-1 x + 1/n from sum z^2 / (l + a) and the outside length / a."""
-        return np.maximum(inside + outside, 0) + self.base_leverage
+        return np.maximum(inside + (outside + self.base_leverage), self.base_leverage)
 
     def residuals(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """Return the residuals of these training rows, (J, rows)."""

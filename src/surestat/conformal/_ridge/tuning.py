@@ -25,7 +25,7 @@ class TunedRidge(RidgeSolver):
     def __init__(self, spectrum: Spectrum, power: int) -> None:
         self._power = power
         self._penalties = Penalties(spectrum, int(lattice_index(spectrum.space.size)))
-        alphas, best = self._penalties.alphas, self._penalties.best_for_training()
+        alphas, best = self._penalties.alphas, self._penalties.best
         super().__init__(spectrum, float(alphas[best]))
         # One more row seldom moves the choice by more than a step.
         self._nearby = spectrum.fits(alphas[max(best - 1, 0) : best + 2])
@@ -35,13 +35,12 @@ class TunedRidge(RidgeSolver):
         ranks, mean = self._ranks(levels), self.spectrum.mean
         found: list[list[Pieces]] = [[] for _ in ranks]
         for group, new, penalties in self._by_window(X):
-            h = penalties.leverage(new)
-            reach = penalties.reach(new, h, self._power, max(ranks))
-            rows, winners, start, stop = _contests(penalties.criteria(new, h), reach)
+            alphas, criteria, reach = penalties.contenders(new, self._power, max(ranks))
+            rows, winners, start, stop = _contests(criteria, reach)
             pairs, pair = np.unique(winners * len(group) + rows, return_inverse=True)
             winners, rows = np.divmod(pairs, len(group))
             won = Sets.from_pieces(len(pairs), pair, start + mean, stop + mean)
-            scores = self._scores(new, rows, penalties.alphas[winners])
+            scores = self._scores(new, rows, alphas[winners])
             for pieces, sets in zip(found, scores.sets(ranks), strict=True):
                 inside = sets.intersect(won)
                 pieces.append((group[rows[inside.rows]], inside.low, inside.high))
@@ -51,8 +50,7 @@ class TunedRidge(RidgeSolver):
         """Return the p-values, each at the penalty that its row selects."""
         pvalues = np.empty(len(y))
         for group, new, penalties in self._by_window(X):
-            criteria = penalties.criteria(new, penalties.leverage(new))
-            winners = criteria(y[group, None] - self.spectrum.mean).argmin(axis=1)
+            winners = penalties.criteria(new)(y[group, None] - self.spectrum.mean).argmin(axis=1)
             rows = winners.argsort(kind="stable")
             scores = self._scores(new, rows, penalties.alphas[winners[rows]])
             pvalues[group[rows]] = scores.pvalues(y[group[rows]])
