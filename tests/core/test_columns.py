@@ -56,6 +56,7 @@ def test_names_match_in_any_case():
         (MIXED, ["wrod"], "Did you mean 'word'"),
         ({"a": [1, 2, "oops"]}, None, "'oops' at row index 2"),
         (pd.DataFrame({"a": ["x"] * 200 + [3]}), None, "3 at row index 200"),
+        (pd.DataFrame({"a": [np.ones(2), np.ones(2)]}), None, "array.* at row index 0"),
         ({"a": [1, 2], "b": [1]}, None, "one length"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), None, "repeats a column name"),
         (np.ones((2, 2, 2)), None, r"shape \(2, 2, 2\)"),

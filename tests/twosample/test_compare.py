@@ -175,12 +175,13 @@ def test_a_subject_effect_is_not_taken_for_a_difference(rng):
 
 @pytest.mark.parametrize("count", [40, 3000])
 def test_pairing_finds_a_shift_that_is_small_beside_the_subjects(rng, count):
-    before, who = rng.normal(size=(count, 2)), np.arange(count)
-    after = before + rng.normal([0.8 / np.sqrt(count), 0], 0.1, (count, 2))
+    before, after = rng.normal(size=(count, 2)) + rng.normal(0, 0.07, (2, count, 2))
+    after[:, 0] += 0.8 / np.sqrt(count)
+    who = np.arange(count)
     assert compare(before, after, rng=rng).pvalue > 0.05
     paired = compare(before, after[::-1], groups=(who, who[::-1]), rng=rng)
     assert paired.pvalue <= 0.01
-    assert paired.column_pvalues[0] <= 0.01 < paired.column_pvalues[1]
+    assert list(named(paired)) == [0]
 
 
 def test_groups_of_unlike_size_are_refused(rng):
@@ -195,7 +196,7 @@ def test_groups_of_unlike_size_are_refused(rng):
         (np.arange(850), "'id' separates the samples"),
         (np.r_[np.arange(400) * 151 % 400, 400 + np.arange(450) * 199 % 450], "'id' separates"),
         (np.datetime64("2024-01-01") + np.arange(850) // 50, "'id' separates the samples"),
-        (np.array([f"row {i}" for i in range(850)]), "'id' has a different text"),
+        (np.array([f"row {i}" for i in range(850)]), "'id' hardly ever repeats"),
     ],
 )
 def test_identifiers_and_timestamps_get_a_warning(x, y, labels, message):
@@ -229,3 +230,6 @@ def test_bad_input_is_named(x, y, spoil, options, message):
 def test_too_many_columns_are_refused():
     with pytest.raises(InputError, match="10,001 columns"):
         compare(np.ones((2, 10_001)), np.ones((2, 10_001)))
+    wordy = dict.fromkeys(range(201), np.arange(50).astype(str))
+    with pytest.raises(InputError, match="10,050 columns"):
+        compare(wordy, wordy)

@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from itertools import pairwise
 
 import dask
 import dask.array as da
@@ -31,7 +32,7 @@ def tables():
 
 
 def pieces(table, cuts=(0, 1, 1, 700, 1999, None)):
-    return [table[start:stop] for start, stop in zip(cuts, cuts[1:], strict=False)]
+    return [table[start:stop] for start, stop in pairwise(cuts)]
 
 
 def test_sorted_uneven_and_empty_partitions(tables):

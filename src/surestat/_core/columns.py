@@ -235,8 +235,9 @@ def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
 
 
 def _is_gap(cell: Any) -> bool:
-    # Pandas' NA is neither equal nor unequal to itself.
-    return cell is None or type(cell).__name__ == "NAType" or cell != cell
+    # Pandas' NA is neither equal nor unequal to itself, and an array compares cell by cell.
+    is_nan = not isinstance(cell, np.ndarray) and cell != cell
+    return cell is None or type(cell).__name__ == "NAType" or is_nan
 
 
 def _kind_of(cls: type) -> ColumnKind | None:

@@ -1,11 +1,10 @@
-"""``surestat compare``: do two tables differ, and in which columns?"""
+"""``surestat compare``: whether two tables differ, and in which columns."""
 
 from pathlib import Path
 
-from surestat._core.checks import check_probability
+from surestat._core.checks import check_count, check_probability, name_key
 from surestat._core.errors import InputError
-from surestat.cli._options import Output, Reading
-from surestat.cli._settings import Repeated, Seed
+from surestat.cli._options import Output, Reading, Repeated, Seed
 
 _READING, _OUTPUT = Reading(), Output()
 
@@ -46,6 +45,7 @@ def compare(
     """
     from surestat import twosample
 
+    check_count("--resamples", resamples)
     if (
         fail_below is not None
         and check_probability("--fail-below", fail_below) * (resamples + 1) <= 1
@@ -53,6 +53,10 @@ def compare(
         raise InputError(
             f"--fail-below {fail_below} can never be met with {resamples} permutations; raise "
             f"--resamples to at least {2 / fail_below:.0f}."
+        )
+    if groups and name_key(groups) in map(name_key, exclude):
+        raise InputError(
+            f"{groups!r} is named by --groups, which leaves it out already; drop --exclude."
         )
     with reading.cluster():
         x, y = reading.pair(a, b, exclude=exclude, text=[groups] if groups else [])

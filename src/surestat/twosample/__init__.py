@@ -1,4 +1,4 @@
-"""Do two samples differ, and in which columns?
+"""Tests of whether two samples differ, and in which columns.
 
 `compare` is the default test. `spectral_test` is the published spectral-regularised kernel test.
 """

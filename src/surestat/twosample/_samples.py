@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from surestat._core.checks import listing, name_key
-from surestat._core.columns import Column, refuse_infinite
+from surestat._core.columns import Column, ColumnKind, refuse_infinite
 from surestat._core.errors import InputError
 
 _KIND_WORDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "category": "text"}
@@ -49,7 +49,7 @@ def check_rows(rows: int, source: str) -> None:
         )
 
 
-def common_kind(name: Hashable, kinds: Sequence[str]) -> str:
+def common_kind(name: Hashable, kinds: Sequence[ColumnKind]) -> ColumnKind:
     """Return the kind that a column has everywhere. Booleans among numbers count as 0 and 1."""
     distinct = list(dict.fromkeys(kinds))
     if len(distinct) == 1:
@@ -64,4 +64,4 @@ def _of_one_kind(x: Column, y: Column) -> tuple[Column, Column]:
     if x.kind == y.kind:
         return x, y
     kind = common_kind(x.name, [column.kind for column in (x, y) if not column.gaps.all()])
-    return replace(x, kind=kind), replace(y, kind=kind)  # type: ignore[arg-type]
+    return replace(x, kind=kind), replace(y, kind=kind)

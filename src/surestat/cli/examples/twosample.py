@@ -1,6 +1,6 @@
 """Patients of the diabetes study that scikit-learn bundles (Efron, Hastie, Johnstone, Tibshirani).
 
-The patients are dealt at random to two clinics, so the clinics differ only by chance. A third
+The patients are dealt in turn to two clinics, so the clinics differ only by chance. A third
 table plants two faults in the second: a drifting blood-pressure meter and lost glucose readings.
 """
 
@@ -29,8 +29,8 @@ _NAMES = (
 def tables() -> dict[str, pl.DataFrame]:
     """Return the two clinics, and the second with its faults."""
     rng = np.random.default_rng(0)
-    patients = pl.DataFrame(rng.permutation(load_diabetes(scaled=False).data), _NAMES, orient="row")
-    a, b = patients[:221], patients[221:]
+    patients = pl.DataFrame(load_diabetes(scaled=False).data, _NAMES, orient="row")
+    a, b = patients[::2], patients[1::2]
     faulty = b.with_columns(
         (pl.col("pressure") + 8).round(2),
         pl.when(pl.Series(rng.random(len(b)) > 0.12)).then("glucose").alias("glucose"),

@@ -106,7 +106,7 @@ def _deal(counts: Integers, spans: Spans, rng: np.random.Generator) -> list[Tick
     ]
 
 
-def _shuffle(decks: list[tuple[Integers, int]], skip: int, length: int) -> Integers:
+def _shuffle(decks: Sequence[tuple[Integers, int]], skip: int, length: int) -> Integers:
     shuffled = [np.empty(0, np.uint16)]
     for share, seed in decks:
         deck = np.repeat(np.arange(len(share)), share)

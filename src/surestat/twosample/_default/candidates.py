@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 
 from surestat._core.types import Floats
-from surestat.twosample._default.cells import GAP, LOCATION, SPREAD, TAILS
+from surestat.twosample._default.cells import GAP, LOCATION, TAILS
 from surestat.twosample._default.encoding import Encoding
 from surestat.twosample._default.marginals import Marginals
 from surestat.twosample._default.scores import Standardiser
@@ -40,7 +40,7 @@ def column_features(
     features = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
     features[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
     features[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
-    odds = np.tile(np.float32(_NUMBER_ODDS), (len(features), 1))
+    odds = np.tile(np.array(_NUMBER_ODDS, np.float32), (len(features), 1))
 
     levels = scores.unit(scores.centre(sums["levels"])).transpose(1, 2, 0).astype(np.float32)
     positions = np.array([category.position for category in encoding.categories], int)
@@ -71,11 +71,13 @@ def _of_columns(
         return _largest(scores.unit(features.sum(axis=1, keepdims=True)))
 
     numbers, levels = (family.features.T for family in marginals)
-    yield "one column", 5, lambda a: np.concatenate([family(a) for family in marginals]).max(axis=0)
-    yield "locations", 3, _sum(numbers[:, LOCATION])
-    yield "common drift", 2, of_total(numbers[:, LOCATION])
-    yield "common spread", 0.7, of_total(numbers[:, SPREAD])
-    yield "common tails", 0.7, of_total(numbers[:, TAILS])
+    yield (
+        "one column",
+        8.5,
+        lambda a: np.concatenate([family(a) for family in marginals]).max(axis=0),
+    )
+    yield "common drift", 1, of_total(numbers[:, LOCATION])
+    yield "common tails", 0.4, of_total(numbers[:, TAILS])
 
     rarity = np.zeros(sums["levels"].shape[1:])
     for row, category in zip(rarity, encoding.categories, strict=True):
@@ -99,24 +101,24 @@ def _of_rows(
     # Whitening finds a shift along a narrow axis, at the price of power along the widest, where
     # real populations mostly move. So both ends of the spectrum get a candidate.
     variances, components = scores.spectrum(scores.centre(sums["scaled"]))
-    yield "shift along wide axes", 11, _sum(components, variances**2)
+    yield "shift along wide axes", 23, _sum(components, variances**2)
     yield "shift along any axis", 4, _sum(components, _showalter(variances, 0.003))
     yield "odd rows", 4, _largest(unit(sums["outliers"]))
 
     products = unit(sums["products"])
-    yield "covariances", 3, _sum(products)
-    yield "one covariance", 3, _largest(products)
-    yield "one nonlinear dependence", 0.7, _largest(unit(sums["bends"]))
+    yield "covariances", 1.5, _sum(products)
+    yield "one covariance", 2, _largest(products)
+    yield "one nonlinear dependence", 0.3, _largest(unit(sums["bends"]))
 
     # The Gram matrix of landmark features has about the square of the kernel's spectrum.
     variances, components = scores.spectrum(scores.centre(sums["kernel"]))
-    yield "fine structure", 6, _sum(components, _showalter(np.sqrt(variances), 0.001))
+    yield "fine structure", 5, _sum(components, _showalter(np.sqrt(variances), 0.001))
 
     # Neighbourhoods that overlap are averaged, which outlines the cluster that they share.
     neighbourhoods = unit(sums["neighbourhoods"])
     overlaps = np.maximum(neighbourhoods.T @ neighbourhoods, 0) ** 2
-    yield "neighbourhoods", 7, _sum(neighbourhoods)
-    yield "one cluster", 6.5, _largest(scores.unit(neighbourhoods @ overlaps))
+    yield "neighbourhoods", 6, _sum(neighbourhoods)
+    yield "one cluster", 13, _largest(scores.unit(neighbourhoods @ overlaps))
 
 
 def _showalter(spectrum: Floats, regulariser: float) -> Floats:

@@ -36,8 +36,8 @@ def list_cautions(
         )
     if texts := [names[c.position] for c in encoding.categories if _is_unique(c.repeats[:-1])]:
         yield (
-            f"{listing(texts)} has a different text in nearly every row, like an identifier, so "
-            "its values are not compared. Exclude it, or convert it to numbers or categories."
+            f"{listing(texts)} hardly ever repeats a text, like an identifier, so its values are "
+            "not compared. Exclude it, or convert it to numbers or to broader categories."
         )
     serial = [names[j] for j in positions[_is_serial(x) | _is_serial(y)]]
     if serial and not grouped:

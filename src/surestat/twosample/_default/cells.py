@@ -35,7 +35,7 @@ def _rank_functions() -> Floats:
 
 # For each rank, and last for a gap: being a gap, location, spread, tails and four waves.
 RANK_FUNCTIONS = _rank_functions()
-GAP, LOCATION, SPREAD, TAILS = range(4)
+GAP, LOCATION, TAILS = 0, 1, 3
 GAP_RANK = _RANKS
 
 
@@ -86,7 +86,7 @@ def locate(grid: Grid, j: int, values: Floats) -> Located:
     cells[gaps] = CELLS - 1
     counts = np.bincount(cells, minlength=CELLS)
     with np.errstate(over="ignore", invalid="ignore"):
-        moments = standardised.sum(), standardised @ standardised
+        moments = float(standardised.sum()), float(standardised @ standardised)
     return Located(cells, counts, standardised.clip(-CLIP, CLIP).astype(np.float32), moments)
 
 

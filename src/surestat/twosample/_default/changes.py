@@ -106,7 +106,7 @@ def _describe_number(
     if present.all():
         with np.errstate(over="ignore"):
             standardised = np.clip((quantiles - centre) / scale, -1e6, 1e6)
-        strengths = _quantile_strengths(*standardised, 1 / (1 / present).sum())
+        strengths = _quantile_strengths(standardised[0], standardised[1], 1 / (1 / present).sum())
         if _is_partly_continuous(counts[:, :-1], on_tie[:-1]):
             strengths["ties"] = _share_strength(repeated, present)
     figures = {"mean": mean, "sd": sd, "repeated": _shares(repeated, present)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from surestat._core.checks import check_count
 from surestat._core.columns import Column
-from surestat._core.errors import InputError, warn
+from surestat._core.errors import warn
 from surestat._core.guarantee import Guarantee
 from surestat._core.threads import count_workers
 from surestat._core.types import Integers, Seed
@@ -15,7 +15,7 @@ from surestat.twosample._default.bins import Tickets, deal_rows
 from surestat.twosample._default.candidates import column_features, list_candidates
 from surestat.twosample._default.cautions import list_cautions
 from surestat.twosample._default.details import Details
-from surestat.twosample._default.encoding import fit_encoding
+from surestat.twosample._default.encoding import check_width, fit_encoding
 from surestat.twosample._default.fusion import fused_statistics
 from surestat.twosample._default.geometry import fit_geometry
 from surestat.twosample._default.groups import deal_groups, read_groups
@@ -26,7 +26,6 @@ from surestat.twosample._default.sample import Sample, align, open_sample, stack
 from surestat.twosample._default.scores import Standardiser
 from surestat.twosample._default.sums import FeatureMap
 
-MOST_COLUMNS = 10_000
 MOST_RESAMPLES = 10**6
 
 
@@ -76,11 +75,7 @@ def compare(
     if groups is not None:
         x, y, group = read_groups(groups, x, y)
     y, kinds = align(x, y)
-    if len(kinds) > MOST_COLUMNS:
-        raise InputError(
-            f"The samples have {len(kinds):,} columns, and the limit is {MOST_COLUMNS:,}. Project "
-            "both on random directions, or on principal components of the pooled rows."
-        )
+    check_width(len(kinds))
 
     if group is None:
         bins, x_group, y_group = deal_rows(x.spans, y.spans, rng), None, None

@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surestat._core.columns import Column, ColumnKind
+from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._default.cells import CELLS, Cells, Grid, fit_grid, locate
 
+_MOST_COLUMNS = 10_000
 _MOST_LEVELS = 62
 _FEWEST_ROWS_A_LEVEL = 2
 
@@ -54,7 +56,7 @@ class Encoding:
         flags = [gaps[self.numbers.cells.counts[:, -1] > 0]]
         for category, own in zip(self.categories, codes, strict=True):
             flags.append(own == np.flatnonzero(category.repeats)[:, None])
-        scaled = np.concatenate([clipped, *flags])
+        scaled = np.concatenate([clipped, *flags], dtype=np.float32)
         # For a 0/1 column, the rule for the gain comes to the square root of 3.
         gain = np.pad(self.numbers.gain, (0, len(scaled) - len(clipped)), constant_values=3**0.5)
         scaled *= gain[:, None]
@@ -72,11 +74,21 @@ def fit_encoding(columns: Sequence[Column], kinds: Sequence[ColumnKind]) -> tupl
     values[gaps] = np.nan
     numbers, clipped = _fit_numbers(positions, values)
     categories = [_fit_category(j, columns[j]) for j, k in enumerate(kinds) if k == "category"]
+    check_width(len(positions) + sum(len(category.levels) for category in categories))
     codes = [category.codes(columns[category.position]) for category in categories]
     encoding = Encoding(numbers, categories)
     scaled = encoding.scale(clipped, gaps, codes)
     mean = scaled.mean(axis=1, keepdims=True)
     return replace(encoding, mean=mean), (scaled - mean).T
+
+
+def check_width(columns: int) -> None:
+    """Refuse a table that is too wide."""
+    if columns > _MOST_COLUMNS:
+        raise InputError(
+            f"The samples have {columns:,} columns and common levels, and the limit is "
+            f"{_MOST_COLUMNS:,}. Compare fewer at a time, or project both on random directions."
+        )
 
 
 def _fit_numbers(positions: list[int], values: Floats) -> tuple[Numbers, Floats]:

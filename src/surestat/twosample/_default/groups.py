@@ -41,7 +41,7 @@ def deal_groups(group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.
     x_rows, groups = x_spans[-1][1], int(group.max()) + 1
     half = group + groups * (np.arange(len(group)) >= x_rows)
     sizes = np.bincount(half, minlength=2 * groups)
-    strata = list(_strata(*sizes.reshape(2, groups), rng))
+    strata = list(_strata(sizes[:groups], sizes[groups:], rng))
     _check_arrangements(strata, sizes.reshape(2, groups))
 
     members = [
@@ -100,7 +100,7 @@ def _cut(members: Integers, bins: int, per_bin: int) -> Integers:
 
 
 def _random_places(half: Integers, sizes: Integers, rng: np.random.Generator) -> Integers:
-    """Number the rows within each half of a group from 0, in random order."""
+    """Return each row's place, from 0 and in random order, within its half of a group."""
     shuffled = rng.permutation(len(half))
     order = shuffled[half[shuffled].argsort(kind="stable")]
     places = np.empty_like(order)

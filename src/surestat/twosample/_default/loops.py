@@ -58,7 +58,7 @@ def _locate(
         clipped[i] = min(max(standardised, -clip), clip)
         cells[i] = int(min(max(standardised, -reach), reach) * steps) + reach * steps
     for i in range(len(values)):
-        value, k = values[i], np.intp(below[cells[i]])
+        value, k = values[i], int(below[cells[i]])
         if k < 0:
             k = 0
             for step in (128, 64, 32, 16, 8, 4, 2, 1, 1):

@@ -29,7 +29,7 @@ _NULL_VARIANCE = 1.06
 
 @dataclass(frozen=True)
 class PairChange:
-    """The rank correlation of two columns in each sample, and the adjusted p-value of its change."""
+    """The rank correlation of two columns in each sample, and its change's adjusted p-value."""
 
     columns: tuple[Hashable, Hashable]
     pvalue: float
@@ -64,7 +64,7 @@ def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding) -> list[PairChange
     # The full variance is no smaller, so a pair that the floor clears would end with p = 1 anyway.
     floor = _NULL_VARIANCE * (1 / (x_rows - 3) + 1 / (y_rows - 3))
     optimistic = _two_sided((_fisher(y_rho) - _fisher(x_rho)) / np.sqrt(floor), np.inf)
-    pvalues = np.ones(len(j))
+    pvalues: Floats = np.ones(len(j))
     for i in np.argsort(optimistic)[: min(np.sum(holm(optimistic) < 1), _MOST_REFINED)]:
         pair = [j[i], k[i]]
         pvalues[i] = _pvalue((x_ranks[pair], y_ranks[pair]), (x.groups, y.groups), floor[i])
@@ -102,7 +102,7 @@ def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor:
     for sign, pair, group in zip((-1, 1), ranks, groups, strict=True):
         complete = (pair >= 0).all(axis=0)
         rho, influence = spearman(pair[0][complete], pair[1][complete])
-        change += sign * _fisher(rho)
+        change += sign * float(_fisher(rho))
         shares.append(sign * influence / (len(influence) * max(1 - rho**2, 1e-6)))
         units.append(None if group is None else group[complete])
     counts = [len(s if u is None else np.unique(u)) for s, u in zip(shares, units, strict=True)]

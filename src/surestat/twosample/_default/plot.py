@@ -61,7 +61,9 @@ def _draw_shares(panel: Axes, column: ColumnChange) -> None:
     shares = [
         (level, np.nan_to_num(pair) * present) for level, pair in (column.shares or {}).items()
     ]
-    if any(column.missing) or not shares:
+    if not shares:
+        shares.append(("(present)", present))
+    if any(column.missing):
         shares.append(("(missing)", np.array(column.missing)))
     levels, values = zip(
         *sorted(shares, key=lambda item: -np.ptp(item[1]))[:_MOST_BARS], strict=True
@@ -83,7 +85,7 @@ def _draw_bars(panel: Axes, names: list[str], values: np.ndarray) -> None:
     for offset, sample, lengths in zip((-0.19, 0.19), _SAMPLES, values.T, strict=True):
         panel.barh(places + offset, lengths, 0.38, label=sample)
     panel.set_yticks(places, names, size=9)
-    panel.set_ylim(max(len(names), 3) - 0.5, -0.5)
+    panel.set_ylim(max(len(names), 2) - 0.5, -0.5)
     panel.locator_params("x", nbins=5)
 
 

@@ -1,6 +1,5 @@
 """The default test's result in words."""
 
-import datetime
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from surestat._core.checks import listing
 from surestat._core.summary import Summary, Table, format_number
+from surestat._core.types import Floats
 from surestat.twosample._default.changes import ColumnChange
 from surestat.twosample._default.pairs import MOST_COLUMNS
 
@@ -108,7 +108,7 @@ def _p(pvalue: float) -> float:
     return float(f"{pvalue:.2g}")
 
 
-def _apart(pair: Sequence[float], fewest_digits: int = 4) -> list[str]:
+def _apart(pair: Sequence[float] | Floats, fewest_digits: int = 4) -> list[str]:
     """Write two numbers with enough digits to show their difference."""
     with np.errstate(all="ignore"):
         needed = 2 + np.ceil(np.log10(np.abs(pair).max() / np.ptp(pair)))
@@ -121,5 +121,4 @@ def _percentages(shares: Sequence[float]) -> list[str]:
 
 
 def _date(seconds: float) -> str:
-    moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
-    return moment.isoformat(" ", "seconds")
+    return str(np.datetime64(round(seconds), "s")).replace("T", " ")

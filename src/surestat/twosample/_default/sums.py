@@ -32,8 +32,10 @@ class Sums:
     profile: Profile
 
     def __add__(self, other: "Sums") -> "Sums":
-        features = {name: sums + other.features[name] for name, sums in self.features.items()}
-        return Sums(features, self.profile + other.profile)
+        return Sums(
+            {name: sums + other.features[name] for name, sums in self.features.items()},
+            self.profile + other.profile,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,217 @@
+"""The speed sweep of `compare` and `spectral_test`, all at 999 permutations."""
+
+import contextlib
+import io
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy.stats import ks_2samp
+
+from benchmarks.harness import (
+    Row,
+    alone,
+    best_time,
+    command_rows,
+    overhead,
+    peak_megabytes,
+    peer_time,
+    run_command,
+    run_process,
+    versus,
+)
+from benchmarks.twosample import spectral
+from benchmarks.twosample.alternatives import Array, Pair, normal_pair
+from surestat.twosample import compare, spectral_test
+
+PEERS = ("goodpoints", "hyppo", "dask")
+_HYPPO_PERMUTATIONS = 9
+_ON_A_CLUSTER = """
+import dask.dataframe as dd
+from dask.distributed import Client, LocalCluster
+from surestat.twosample import compare
+if __name__ == "__main__":
+    options = dict(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
+        print(compare(dd.read_parquet("a"), dd.read_parquet("b"), rng=0))
+"""
+
+
+def sweep() -> Iterator[Row]:
+    """Yield every row."""
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        yield from _kernel_peers()
+        yield from _a_million_rows()
+        yield from _scaling()
+        yield from spectral.sweep()
+        yield from _commands(Path(folder))
+        yield from _beyond_memory(Path(folder))
+
+
+def _draw(rows: int, columns: int) -> Pair:
+    return normal_pair(np.random.default_rng(rows + columns), rows, columns)
+
+
+def _with_details(x: object, y: object, **options: object) -> object:
+    return compare(x, y, **options).to_dict()
+
+
+def _kernel_peers() -> Iterator[Row]:
+    for columns in (10, 100):
+        x, y = _draw(8192, columns)
+        theirs = peer_time("goodpoints", partial(_actt, x, y))
+        case, peer = f"8,192 rows a side, {columns} columns", "goodpoints `actt`"
+        remark = "g = 4, five bandwidths"
+        yield versus(
+            case, best_time(partial(compare, x, y)), peer, theirs, at_least=15, remark=remark
+        )
+        ours = best_time(partial(_with_details, x, y))
+        yield versus("the same, with every column and pair tested", ours, peer, theirs)
+
+    x, y = _draw(2000, 10)
+    few, none = (
+        peer_time("hyppo", partial(_hyppo, x, y, n), budget=2) for n in (_HYPPO_PERMUTATIONS, 1)
+    )
+    theirs = few and none + (few - none) * 998 / (_HYPPO_PERMUTATIONS - 1)
+    remark = f"the peer is scaled from 1 and {_HYPPO_PERMUTATIONS} permutations"
+    ours = best_time(partial(compare, x, y))
+    yield versus(
+        "2,000 rows a side, 10 columns", ours, "hyppo MMD", theirs, at_least=100, remark=remark
+    )
+    yield versus(
+        "the same, `spectral_test`", best_time(partial(spectral_test, x, y)), "hyppo MMD", theirs
+    )
+    for rows in (200, 20_000):
+        x, y = _draw(rows, 10)
+        ours, theirs = best_time(partial(compare, x, y)), best_time(partial(_ks, x, y))
+        yield versus(
+            f"{rows:,} rows a side, 10 columns",
+            ours,
+            "scipy `ks_2samp`",
+            theirs,
+            remark="the peer sees single columns only",
+        )
+
+
+def _actt(x: Array, y: Array) -> None:
+    from goodpoints.ctt import actt
+
+    bandwidths = np.sqrt(x.shape[1]) * 2.0 ** np.arange(-2, 3)
+    with contextlib.redirect_stdout(io.StringIO()):
+        actt(x, y, 4, B=999, lam=bandwidths, weights=np.full(5, 0.2))
+
+
+def _hyppo(x: Array, y: Array, permutations: int) -> None:
+    from hyppo.ksample import MMD
+
+    MMD().test(x, y, reps=permutations, auto=False)
+
+
+def _ks(x: Array, y: Array) -> None:
+    for j in range(x.shape[1]):
+        ks_2samp(x[:, j], y[:, j])
+
+
+def _a_million_rows() -> Iterator[Row]:
+    x, y = _draw(10**6, 10)
+    job = partial(compare, x, y)
+    job()
+    ours = best_time(job, budget=2)
+    case = "a million rows a side, 10 columns"
+    yield versus(
+        case, ours, "scipy `ks_2samp`", best_time(partial(_ks, x, y), budget=2), at_least=1
+    )
+    yield alone("its memory beyond the input", peak_megabytes(job), at_most=300, unit="MB")
+    yield versus("on two threads", best_time(job, threads=2, budget=2), "one", ours, at_least=1.6)
+    limit = best_time(partial(_essential_work, x, y), budget=1)
+    remark = "one read of the rows, their product with 128 landmarks, and its exponentials"
+    yield overhead(
+        "the same, one thread", ours, "the machine's limit", limit, at_most=3, remark=remark
+    )
+    for library, convert in (("pandas", pd.DataFrame), ("polars", pl.DataFrame)):
+        frames = best_time(partial(compare, convert(x), convert(y)), budget=2)
+        yield overhead(f"as {library} frames", frames, "arrays", ours, at_most=1.3)
+    x, y = _draw(500, 10)
+    frames = best_time(partial(compare, pd.DataFrame(x), pd.DataFrame(y)))
+    yield overhead(
+        "500 rows as pandas frames",
+        frames,
+        "arrays",
+        best_time(partial(compare, x, y)),
+        at_most=1.3,
+    )
+
+
+def _essential_work(x: Array, y: Array) -> None:
+    landmarks = -x[:128].T.astype(np.float32) / 10
+    for sample in (x, y):
+        for start in range(0, len(sample), 1024):
+            exponents = sample[start : start + 1024].astype(np.float32) @ landmarks
+            np.exp(exponents, out=exponents)
+
+
+def _scaling() -> Iterator[Row]:
+    def by_levels(levels: int) -> Callable[[], object]:
+        codes = np.random.default_rng(0).integers(0, levels, (2, 50_000)).astype(str)
+        return partial(_with_details, *(pl.DataFrame({"code": own}) for own in codes))
+
+    def by_groups(groups: int) -> Callable[[], object]:
+        labels = np.arange(50_000) % groups
+        return partial(_with_details, *_draw(50_000, 5), groups=(labels, labels + groups))
+
+    axes = {
+        "rows": (30_000, lambda rows: partial(_with_details, *_draw(rows, 10))),
+        "columns": (70, lambda columns: partial(_with_details, *_draw(3000, columns))),
+        "category levels": (500, by_levels),
+        "groups": (1000, by_groups),
+    }
+    for axis, (usual, make) in axes.items():
+        small, large = make(usual), make(10 * usual)
+        case, baseline = f"{10 * usual:,} {axis}", f"{usual:,}"
+        yield overhead(case, best_time(large), baseline, best_time(small))
+        yield overhead(case, peak_megabytes(large), baseline, peak_megabytes(small), unit="MB")
+
+
+def _commands(folder: Path) -> Iterator[Row]:
+    for rows, suffix in ((300, ""), (10**6, "_million")):
+        for name, sample in zip("ab", _draw(rows, 10), strict=True):
+            pl.DataFrame(sample).write_csv(folder / f"{name}{suffix}.csv", float_precision=6)
+    libraries = ["numpy", "polars", "narwhals", "cyclopts", "chardet", "clevercsv"]
+    yield from command_rows("compare a.csv b.csv", folder, libraries)
+    yield from command_rows(
+        "compare a_million.csv b_million.csv",
+        folder,
+        [*libraries, "numba"],
+        at_most=None,
+        repeats=1,
+    )
+
+
+def _beyond_memory(folder: Path) -> Iterator[Row]:
+    """Compare folders of 1 and of 10 million rows a side, in files of half a million."""
+    rng = np.random.default_rng(0)
+    for name in "ab":
+        (folder / name).mkdir()
+        for i in range(20):
+            part = pl.DataFrame(rng.standard_normal((500_000, 10)))
+            part.write_parquet(folder / name / f"{i:02}.parquet", compression="uncompressed")
+    small = run_command("compare 'a/0[01].parquet' 'b/0[01].parquet'", folder)
+    large = run_command("compare a b", folder)
+    case = "`surestat compare` on 20 million rows in Parquet folders"
+    yield overhead(case, large.seconds, "2 million rows", small.seconds, at_most=10)
+    yield alone("its whole process", large.megabytes, at_most=1000, unit="MB")
+    (folder / "cluster.py").write_text(_ON_A_CLUSTER)
+    cluster = run_process(["cluster.py"], folder)
+    yield versus(
+        "the same on two Dask workers",
+        cluster.seconds,
+        "one process",
+        large.seconds,
+        remark="with the cluster's start",
+    )
+    yield alone("its largest process", cluster.megabytes, at_most=1000, unit="MB")
