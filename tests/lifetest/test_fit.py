@@ -94,7 +94,7 @@ def test_derivatives_equal_differences(family, gamma):
 
 def test_several_stresses_and_a_category_equal_a_glm():
     rng = np.random.default_rng(0)
-    rows = 40_000  # More than one block.
+    rows = 110_000  # Enough for blocks, and for a start from a sample.
     data = {
         "celsius": rng.uniform(40, 120, rows),
         "volts": rng.choice([3.0, 5.0, 9.0], rows),

@@ -120,6 +120,8 @@ def test_bad_options(options, message):
 def test_empty_and_oversized_tables():
     with pytest.raises(InputError, match="no devices"):
         lifetest.fit({"time": [], "failed": [], "tested": []})
+    with pytest.raises(InputError, match="pass tested=None"):
+        lifetest.fit({"time": [1, 2], "failed": [0, 1]})
     serial = {"time": np.ones(50_000), "failed": np.zeros(50_000), "id": np.arange(50_000)}
     with pytest.raises(InputError, match="limit is 200"):
         lifetest.fit(serial, tested=None, stress={"id": "category"})

@@ -9,9 +9,7 @@ from surestat._core.checks import find_column
 from surestat._core.errors import InputError
 
 Family = Literal["loglogistic", "weibull", "lognormal", "exponential"]
-Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Percent = Annotated[float, Parameter(validator=validators.Number(gt=0, lt=100))]
-Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 
 
 def pairs(option: str, texts: Iterable[str], separator: str, example: str) -> dict[str, str]:

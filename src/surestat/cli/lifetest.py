@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Literal
 
 from surestat.cli import _settings
-from surestat.cli._options import Output, Reading
-from surestat.cli._settings import Percent, Repeated, Seed
+from surestat.cli._options import Output, Reading, Repeated, Seed
+from surestat.cli._settings import Percent
 
 _READING, _OUTPUT = Reading(), Output()
 

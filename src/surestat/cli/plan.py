@@ -8,8 +8,8 @@ from cyclopts import Parameter
 
 from surestat._core.errors import InputError
 from surestat.cli import _settings
-from surestat.cli._options import Output
-from surestat.cli._settings import Percent, Repeated, Seed
+from surestat.cli._options import Output, Repeated, Seed
+from surestat.cli._settings import Percent
 
 _OUTPUT = Output()
 _ZERO_FAILURES = Parameter(group="Zero-failure demonstration")

@@ -30,6 +30,7 @@ METHODS = {
 MAX_RESAMPLES = 10**7
 # A bound further than this from the estimate, a factor of 1e43 in time, is taken as infinite.
 _HORIZON = 100.0
+_MOST_FAILURES = 5
 
 
 class BoundOptions(TypedDict, total=False):
@@ -166,13 +167,13 @@ def _first_crossing(statistic: Callable[[float], float], critical: float, stderr
     steps go outward with limited growth, and back off from a NaN, until they bracket the crossing.
     """
     inside, outside, stride = 0.0, math.inf, math.inf
-    last, last_gap = 0.0, -critical
+    last, last_gap, failures = 0.0, -critical, 0
     distance = min(critical * stderr, 1.0)
     for _ in range(100):
         gap = statistic(distance) - critical
         if math.isnan(gap):
-            stride = (distance - inside) / 2
-            if stride < 1e-3 * min(stderr, 1.0):
+            stride, failures = (distance - inside) / 3, failures + 1
+            if failures > _MOST_FAILURES:
                 break
             distance = inside + stride
             continue

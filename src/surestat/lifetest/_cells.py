@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from surestat._core.checks import check_memory
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.lifetest._stress import Stress, show_condition
@@ -39,6 +40,7 @@ class Cells:
         return self.counts.shape[1]
 
     def __add__(self, other: "Cells") -> "Cells":
+        check_cell_count(len(self) + len(other), len(self.settings))
         stresses = tuple(map(_with_all_levels, self.stresses, other.stresses))
         settings = np.hstack([self._recoded(stresses), other._recoded(stresses)])
         counts = np.hstack([self.counts, other.counts])
@@ -80,6 +82,15 @@ class Cells:
                 positions = {level: i for i, level in enumerate(new.levels)}
                 values[:] = np.take([positions.get(v, -1) for v in old.levels], values.astype(int))
         return settings
+
+
+def check_cell_count(cells: int, columns: int) -> None:
+    """Refuse more distinct cells than a fit with so many `columns` can hold."""
+    check_memory(
+        f"A fit to {cells:,} distinct cells",
+        8 * cells * (3 * columns + 30),
+        "Round the times and stresses, so that devices share cells.",
+    )
 
 
 def merge(settings: Floats, counts: Floats) -> tuple[Floats, Floats]:

@@ -40,6 +40,8 @@ class Estimate(Result):
 
     def in_words(self) -> str:
         """Return the estimate and its bounds."""
+        if self.side == "lower" and self.low == 0 < self.value:
+            return f"{written(self.value)}, but these data support no lower bound"
         low, high, value = map(written, (self.low, self.high, self.value))
         bounds = {"lower": f"at least {low}", "upper": f"at most {high}"}
         bounded = bounds.get(self.side, f"between {low} and {high}")

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from surestat._core.checks import check_choice, check_memory, check_positive
+from surestat._core.checks import check_choice, check_positive
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Mask
-from surestat.lifetest._cells import Cells
+from surestat.lifetest._cells import Cells, check_cell_count
 from surestat.lifetest._families import FAMILIES
 from surestat.lifetest._objective import Objective, Predictor
 
@@ -174,9 +174,4 @@ def _check_size(columns: int, cells: int) -> None:
             f"The stresses make {columns - 1:,} columns, and the limit is {MAX_STRESS_COLUMNS}. "
             "Merge rare levels of a category, or give a numeric stress a law other than 'category'."
         )
-    if cells > 10**6:
-        check_memory(
-            f"A fit to {cells:,} distinct cells",
-            8 * cells * (3 * columns + 30),
-            "Round the times and stresses, so that devices share cells.",
-        )
+    check_cell_count(cells, columns)

@@ -11,7 +11,6 @@ from scipy.linalg.lapack import dposv
 
 from surestat._core.types import Floats, Mask
 
-_MAX_EVALUATIONS = 150
 # The last step is still taken, and convergence is quadratic: the error is near its square.
 _TOLERANCE = 4e-5
 _LONGEST_STEP = 2.0
@@ -38,14 +37,14 @@ class Minimum(NamedTuple):
 
 
 @np.errstate(all="ignore")  # A step that overflows gives NaN, and is halved like any bad step.
-def minimise(problem: Problem, start: Floats) -> Minimum:
+def minimise(problem: Problem, start: Floats, *, evaluations: int = 150) -> Minimum:
     """Descend from `start`, of shape (parameters, batch)."""
     batch = start.shape[1]
     result = Minimum(np.empty(start.shape), np.empty(batch), np.empty(batch, dtype=bool))
     scale, members = problem.scale(), np.arange(batch)
     theta, step = start, 0.0 * start
     value: Floats = np.full(batch, np.inf)
-    for evaluations_left in reversed(range(_MAX_EVALUATIONS)):
+    for evaluations_left in reversed(range(evaluations)):
         trial = theta - step
         trial_value, gradient, hessian = problem.derivatives(trial)
         trial_step, definite = solve(hessian, gradient, FLAT * scale)

@@ -87,6 +87,12 @@ class Objective:
         counts = self.counts if self.counts.shape[2] == 1 else self.counts.take(members, axis=2)
         return Objective(self.family, self.predictor, counts, self.gamma, self.workers)
 
+    def on_cells(self, cells: slice) -> "Objective":
+        """Return the terms of some of the cells."""
+        offset, linear, shape = self.predictor
+        predictor = Predictor(offset[cells], linear[:, cells].copy(), shape[:, cells].copy())
+        return Objective(self.family, predictor, self.counts[:, cells], self.gamma)
+
     def scale(self) -> float:
         """Return the order of size of the information: the count of the rarer outcome."""
         return max(min(np.add.reduce(self.counts[:, :, 0], 1).tolist()), 1.0)
@@ -159,15 +165,13 @@ class Objective:
         return expected * (1 / (1 + self.gamma)) - self.counts * (1 / self.gamma)
 
     def _add_blocks(self, method: Any, theta: Floats) -> Any:
-        offset, linear, shape = self.predictor
-
+        @np.errstate(all="ignore")  # Threads do not inherit the caller's setting.
         def on_block(cells: slice) -> Derivatives:
-            predictor = Predictor(offset[cells], linear[:, cells].copy(), shape[:, cells].copy())
-            with np.errstate(all="ignore"):  # Threads do not inherit the caller's setting.
-                block = Objective(self.family, predictor, self.counts[:, cells], self.gamma)
-                return method(block, theta)
+            return method(self.on_cells(cells), theta)
 
-        parts = thread_map(on_block, blocks(len(offset), BLOCK), count_workers(self.workers))
+        parts = thread_map(
+            on_block, blocks(self.counts.shape[1], BLOCK), count_workers(self.workers)
+        )
         return tuple(map(sum, zip(*parts, strict=True)))
 
 

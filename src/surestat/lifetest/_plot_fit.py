@@ -61,7 +61,7 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
         panel.plot(_life(fit, condition, span), span, color=COLOURS[i], label=label(name) or None)
         members = members[times[members].argsort()]
         # Stresses that share an inspection time stand a little apart, so that no bar hides another.
-        aside = (times.max() / times.min()) ** (0.012 * (i - (conditions.shape[1] - 1) / 2))
+        aside = (times.max() / times.min()) ** (0.025 * (i - (conditions.shape[1] - 1) / 2))
         _shares(panel, fit, aside * times[members], cells.counts[:, members], span, COLOURS[i])
     ends = [times.min(), times.max()]
     if len(use) and not (use == conditions.T).all(axis=1).any():
@@ -96,7 +96,15 @@ def _shares(
     panel.vlines(times, low, high, color=colour, linewidth=1, alpha=0.45)
     # A share of 0 or 1 lies off this scale: an arrow at the edge points to it.
     for marker, chosen in (("o", counts.all(axis=0)), ("v", failed == 0), ("^", survived == 0)):
-        panel.plot(times[chosen], z[chosen], marker, color=colour, markersize=5, clip_on=False)
+        panel.plot(
+            times[chosen],
+            z[chosen],
+            marker,
+            color=colour,
+            markersize=5,
+            clip_on=False,
+            in_layout=False,
+        )
 
 
 def _life_against_stress(panel: Axes, fit: "Fit", use: Floats) -> None:

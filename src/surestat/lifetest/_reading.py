@@ -53,7 +53,12 @@ def _read_piece(
     if not has_names(data):
         raise InputError(f"The data is a {type(data).__name__}; give a frame or a dict of arrays.")
     names = [*laws, time, *(name for name in (failed, tested) if name is not None)]
-    columns = to_columns(data, source, names)
+    try:
+        columns = to_columns(data, source, names)
+    except InputError as error:
+        if "no column 'tested'" not in str(error):
+            raise
+        raise InputError(f"{error} If each row is one device, pass tested=None.") from None
     if len({column.name for column in columns}) < len(columns):
         raise InputError(f"One column has two roles among {names}; name each column once.")
 

@@ -18,7 +18,7 @@ from surestat.lifetest._objective import Derivatives, Objective
 Constraint = Callable[[Floats], Floats]
 
 _DIFFERENCE = 5e-5
-_CHARTS = 3
+_CHARTS, _EVALUATIONS = 3, 20
 # Beyond this rise, the start lies outside the region where the divergence is convex.
 _FAR = 12.0
 
@@ -63,7 +63,7 @@ def _descend(objective: Objective, constraint: Constraint, theta: Floats) -> Res
     try:
         for _ in range(_CHARTS):
             chart = _Chart(objective, constraint, theta)
-            end = minimise(chart, np.zeros((chart.tangents.shape[1], 1)))
+            end = minimise(chart, np.zeros((chart.tangents.shape[1], 1)), evaluations=_EVALUATIONS)
             theta = chart.lift(end.theta)
             if not np.isfinite(theta).all():
                 break
@@ -88,13 +88,13 @@ class _Chart:
     def lift(self, position: Floats) -> Floats:
         """Return the point of the surface at `position`, or NaN: a damped Newton's method."""
         theta = self.origin + self.tangents @ position
-        for _ in range(50):
+        for _ in range(30):
             inverse = np.linalg.inv(jacobian(self.constraint, theta).T @ self.way)
             step = self.way @ inverse @ self.constraint(theta)
             length = np.linalg.norm(step)
             if not length > 1e-7 or np.abs(inverse @ self.constraint(theta - step)).max() < 1e-12:
                 return theta - step
-            for _ in range(30):
+            for _ in range(12):
                 if np.linalg.norm(inverse @ self.constraint(theta - step)) < length:
                     break
                 step /= 2

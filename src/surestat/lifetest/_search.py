@@ -19,6 +19,8 @@ from surestat.lifetest._steps import Starts, step_starts
 
 _CELLS_LEFT_OUT = 12
 _WELL_FILLED = 5
+# Up to this gamma, a constant shape that fits well has shown no second minimum in simulations.
+_MILD = 0.3
 # Devices added to each outcome, so that shares of 0 and 1 have a finite transform.
 _PRIOR = 0.15
 # With this many cells, failures and survivors, no few of them can make a second minimum.
@@ -37,6 +39,11 @@ def regression(model: Model, counts: Floats | None = None) -> Minimum:
     offset, linear, shape = model.working
     if len(shape):
         objective = objective.using(Predictor(offset, linear, shape[:0]))
+    if len(model.cells) > _MANY_CELLS:
+        # The fit to a sample of the cells is a closer start than least squares, and a cheaper one.
+        sample = objective.on_cells(slice(None, None, len(model.cells) // BLOCK + 1))
+        if (pilot := minimise(sample, _least_squares(sample))).found.all():
+            return minimise(objective, pilot.theta)
     return minimise(objective, _least_squares(objective))
 
 
@@ -92,7 +99,7 @@ def _further_starts(
     excess = np.where(usable, best.value - least.sum(axis=0), -np.inf)
     # A fit whose deviance is twice the number of cells may be a compromise with a wrong cell.
     doubtful = ~best.found | (excess > len(least) / (1 + gamma) ** 2)
-    if model.n_shape > 1 or gamma > 0.5:
+    if model.n_shape > 1 or gamma > _MILD:
         doubtful |= objective.counts.min(axis=(0, 1)) < _WELL_FILLED
     starts = []
     if gamma:
@@ -100,8 +107,9 @@ def _further_starts(
         starts = step_starts(
             objective, best.theta, excess + 1 / gamma, least, timed=model.n_shape > 0
         )
-        for _, members in starts:
-            doubtful[members] = True
+        if starts:
+            near_step = np.unique(starts[0][1])
+            starts.append((_steeper(model, best.theta[:, near_step]), near_step))
     if len(members := np.flatnonzero(doubtful & usable)):
         others = _other_readings(model, objective.take(members), best.theta[:, members])
         starts += [(theta, members) for theta in others]
@@ -111,17 +119,22 @@ def _further_starts(
 def _other_readings(model: Model, objective: Objective, theta: Floats) -> list[Floats]:
     """Return least squares without each ill-fitted cell, steeper fits, and tilted shapes."""
     count, split = min(_CELLS_LEFT_OUT, BLOCK // (4 * len(model.cells))), len(model.working.linear)
-    steeper = np.where(np.arange(len(theta)) < split, 3.0, 1.0)[:, None]
     if not count:
-        return [steeper * theta]
+        return [_steeper(model, theta)]
     left_out = (objective.losses(None) - objective.losses(theta)).argsort(axis=0)[:count]
     counts = np.tile(objective.counts, len(left_out))
     counts[:, left_out.ravel(), np.arange(left_out.size)] = 0.0
     starts = np.hsplit(_padded(model, _least_squares(model.objective(0.0, counts))), len(left_out))
-    starts += [steeper * start for start in (theta, *starts)]
+    starts += [_steeper(model, start) for start in (theta, *starts)]
     for slope in np.eye(len(theta))[split : split + count, :, None]:
-        starts += [steeper * starts[0] + tilt * slope for tilt in (-5, -2, 2, 5)]
+        starts += [_steeper(model, starts[0]) + tilt * slope for tilt in (-5, -2, 2, 5)]
     return starts
+
+
+def _steeper(model: Model, theta: Floats) -> Floats:
+    """Return the same scale with three times the shape."""
+    split = len(model.working.linear)
+    return np.concatenate([3.0 * theta[:split], theta[split:]])
 
 
 def _lowest(model: Model, best: Minimum, others: Minimum, members: Integers) -> Minimum:

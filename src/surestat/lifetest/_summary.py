@@ -19,7 +19,9 @@ def summarise(assessment: "Assessment") -> Summary:
     answer, test = assessment.life.sentence(), assessment.bad_cell_test
     if test and test.flagged is not None:
         without = assessment.without_flagged_cell
-        outcome = f"it is {without.life.in_words()}" if without else "there is no estimate"
+        outcome = (
+            f"the estimate is {without.life.in_words()}" if without else "there is no estimate"
+        )
         answer += (
             f" But the cell at {test.description} is at odds with the others, and without it "
             f"{outcome}. Check that cell before relying on either."
