@@ -124,4 +124,6 @@ def _step(
     step[order[:rank]] = solve_triangular(factor[:rank, :rank], factor[:rank, rank])
     step[order[rank]] = -1.0
     step[np.abs(step) < 1e-9] = 0.0
-    return step * (np.sign(-(limits * signs) @ step) or signs[order[rank]]), np.inf
+    descent = (targets - gram @ b - limits * signs) @ step
+    worthwhile = np.sign(descent) if np.any(descent * step * signs < 0) else signs[order[rank]]
+    return worthwhile * step, np.inf

@@ -12,6 +12,7 @@ from surestat.conformal._paths.centring import centred
 from surestat.conformal._paths.losses import Loss
 
 _MOST_STEPS = 2000
+_SINGULAR = 1e-13
 
 
 class Design:
@@ -46,15 +47,19 @@ class Design:
         slopes = slopes / np.sqrt(self.alpha)
         return slopes, float(self.centre.y + b[-1] - self.centre.x @ slopes)
 
-    def factor(self, weights: Floats) -> Floats:
-        """Return the lower Cholesky factor of the Hessian with these curvatures."""
+    def factor(self, weights: Floats, damping: float = 0.0) -> Floats:
+        """Return the lower Cholesky factor of the Hessian with these curvatures.
+
+        `damping` adds that share of its diagonal, which lets a search pass singular points.
+        """
         weighted = self.Z[weights > 0]
         weighted *= np.sqrt(weights[weights > 0, None])
         hessian = weighted.T @ weighted + np.diag(self.penalty)
         # Without an inlier the intercept has no curvature. Any will do, as steps are searched.
         hessian[-1, -1] = hessian[-1, -1] or 1.0
+        hessian[np.diag_indices_from(hessian)] *= 1 + damping
         lower, failed = lapack.dpotrf(hessian, lower=True)
-        if failed or np.any(lower.diagonal() ** 2 < 1e-13 * hessian.diagonal()):
+        if failed or np.any(lower.diagonal() ** 2 < _SINGULAR * hessian.diagonal()):
             raise NoEstimateError(
                 f"alpha is {self.alpha:g}, too small beside these columns to single out one fit. "
                 "Raise it, leave it at 'auto', or use standardize=True."
@@ -73,7 +78,7 @@ class Design:
             residuals = self.y - fitted
             weights = loss.curvature(residuals)
             if known is None or not np.array_equal(weights, known):
-                known, lower = weights, self.factor(weights)
+                known, lower = weights, self.factor(weights, 2 * _SINGULAR)
             force = tilt - self.penalty * b
             step = cho_solve((lower, True), loss.slope(residuals) @ self.Z + force)
             moves = self.Z @ step

@@ -7,7 +7,10 @@ from surestat._core.types import Floats, Integers
 # How a path stands. CENTRING and FROZEN are the two last stretches of a bounded loss.
 MOVING, CENTRING, FROZEN, ENDED, STRAYED, EXHAUSTED = range(6)
 # The columns of `Walk.paths`: what is asked of a path, then how far it has come.
-SIDE, LAST_SCORE, LAST_DISTANCE, ENOUGH, SWAY, SCORE, DISTANCE, COUNT, STEPS, STATUS = range(10)
+SIDE, LAST_SCORE, LAST_DISTANCE, ENOUGH, SWAY = range(5)
+SCORE, DISTANCE, COUNT, STEPS, INVERTED_AT, STATUS, FIELDS = range(5, 12)
+# What a paused walk wants, unless it is the column of some coordinate.
+NOTHING, NEW_INVERSE = -1, -2
 # The rows of `Walk.lines`, each with one entry per coordinate.
 POSITION, FLOOR, CEILING, LINK, VELOCITY, EXITS, RETURNS, SCRATCH = range(8)
 # The rows of `Walk.vectors`, each with one entry per flipped coordinate.
@@ -29,7 +32,7 @@ class Rules(NamedTuple):
 class Walk(NamedTuple):
     """The paths of some new rows, and the working memory of the one that is under way."""
 
-    paths: Floats  # (paths, 10); those of a row are adjacent
+    paths: Floats  # (paths, FIELDS); those of a row are adjacent
     links: Floats  # (rows, coordinates)
     leverages: Floats  # (rows,)
     start: Floats  # (3, coordinates): position, floor and ceiling at the training fit

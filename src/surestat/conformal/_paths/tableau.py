@@ -109,7 +109,7 @@ class Tableau(ABC):
 
     def follow(self, new: Any, request: Request) -> Outcome:
         """Walk the requested paths of the `new` rows, each with as much screening as is safe."""
-        paths = np.zeros((*request.sides.shape, 10))
+        paths = np.zeros((*request.sides.shape, state.FIELDS))
         asked = request.sides, request.last_score, request.last_distance, request.enough
         for column, values in enumerate([*asked, request.sway]):
             paths[..., column] = values
@@ -183,13 +183,16 @@ class Tableau(ABC):
         }
         for block in blocks(len(rows), max(8, _LINK_CELLS // width)):
             links, leverages = self.links(new, rows[block], awake)
-            walk = state.Walk(paths[block].reshape(-1, 10), links, leverages, **memory)
+            walk = state.Walk(paths[block].reshape(-1, state.FIELDS), links, leverages, **memory)
             path = 0
             while path < len(walk.paths):
-                path, missing, filled = advance(walk, rules, path)
+                path, wanted, filled = advance(walk, rules, path)
                 found.append(walk.found[:filled] + np.array([block.start * sides, 0, 0]))
-                if missing >= 0:
-                    self._fetch(walk, missing, awake)
+                if wanted == state.NEW_INVERSE:
+                    used = np.s_[: walk.flipped[0], : walk.flipped[0]]
+                    walk.inverse[used] = np.linalg.inv(walk.matrix[used])
+                elif wanted != state.NOTHING:
+                    self._fetch(walk, wanted, awake)
         return np.vstack(found)
 
     def _fetch(self, walk: state.Walk, missing: int, awake: Integers) -> None:

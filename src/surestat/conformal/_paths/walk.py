@@ -22,10 +22,13 @@ from surestat.conformal._paths.state import (
     FLOOR,
     FROZEN,
     GIVEN,
+    INVERTED_AT,
     LAST_DISTANCE,
     LAST_SCORE,
     LINK,
     MOVING,
+    NEW_INVERSE,
+    NOTHING,
     POSITION,
     RETURNS,
     SCORE,
@@ -47,9 +50,9 @@ _ALMOST = 1 - 1e-11
 
 @compiled_lean
 def advance(walk: Walk, rules: Rules, first: int) -> tuple[int, int, int]:
-    """Walk the paths from number `first` on, until a column is missing or `found` may overflow.
+    """Walk the paths from number `first` on, until Python must help or empty `found`.
 
-    Return the path to resume at, the coordinate whose column it needs (or -1), and how many rows
+    Return the path to resume at, what it wants (such as a missing column), and how many rows
     of `found` are filled.
     """
     paths, links, leverages, start, thresholds, lines, flipped = walk[:7]
@@ -63,10 +66,13 @@ def advance(walk: Walk, rules: Rules, first: int) -> tuple[int, int, int]:
             inverse[0, 0] = 1 / matrix[0, 0]
         while path[STATUS] < ENDED:
             if filled + width + 2 > len(found):
-                return number, -1, filled
+                return number, NOTHING, filled
             phase, event = path[STATUS], np.int64(-1)
             if phase == MOVING:
                 rate = _steer(lines, start, flipped, matrix, inverse, vectors, slots, store)
+                if path[INVERTED_AT] < path[STEPS] and _has_drifted(vectors, flipped[0]):
+                    path[INVERTED_AT] = path[STEPS]
+                    return number, NEW_INVERSE, filled
                 length = (path[LAST_SCORE] - path[SCORE]) / rate if rate > 0 else np.inf
                 length, event = _next_event(lines, rules.switching, length)
             else:
@@ -97,7 +103,7 @@ def advance(walk: Walk, rules: Rules, first: int) -> tuple[int, int, int]:
         for i in range(rules.first_scored, width):
             count += abs(lines[POSITION, i]) + rules.tie >= path[SCORE] * _ALMOST
         path[COUNT] = count
-    return len(paths), -1, filled
+    return len(paths), NOTHING, filled
 
 
 @compiled_part
@@ -133,6 +139,15 @@ def _solve(matrix: Floats, inverse: Floats, vectors: Floats, size: int) -> float
     for i in range(size):
         magnitude += abs(vectors[SOLVED, i]) * np.sqrt(1 + abs(matrix[i, i]))
     return magnitude
+
+
+@compiled_part
+def _has_drifted(vectors: Floats, size: int) -> bool:
+    """Whether the first round of the last solve was too far off for the second to repair."""
+    error = 0.0
+    for i in range(size):
+        error += abs(vectors[ERROR, i])
+    return error > 1e-8
 
 
 @compiled_part
