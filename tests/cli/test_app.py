@@ -124,6 +124,7 @@ def test_parquet_batches_are_read_by_the_workers_of_a_scheduler(cluster, tmp_pat
     assert os.getpid() not in {pid for _, pid in seen}
 
 
-def test_a_malformed_scheduler_address_is_bad_input():
+def test_a_malformed_scheduler_address_is_bad_input(cluster):
+    address = cluster.scheduler_address.replace("tcp:", "nonsense:")
     with pytest.raises(InputError, match="Cannot reach --scheduler"):
-        Reading(scheduler="nonsense://127.0.0.1").cluster().__enter__()
+        Reading(scheduler=address).cluster().__enter__()
