@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from surestat.cli._options import Output
+from surestat.cli._options import Output, Seed
 
 _OUTPUT = Output()
 
@@ -13,7 +13,7 @@ def reproduce(
     /,
     *,
     quick: bool = False,
-    seed: int = 0,
+    seed: Seed = 0,
     workers: int | None = None,
     mnist: Path | None = None,
     output: Output = _OUTPUT,

@@ -73,6 +73,7 @@ class Panel:
     log: Literal["", "x", "y", "xy"] = ""
     xticks: Sequence[float] | None = None
     legend: bool = True
+    ylim: tuple[float, float] | None = None
 
 
 def draw(panels: Sequence[Panel]) -> "Figure":
@@ -89,6 +90,7 @@ def _draw_panel(panel: Panel, axes: "Axes") -> None:
     for position, series in enumerate(panel.series):
         _draw_series(series, position, axes)
     axes.set(xlabel=panel.xlabel, ylabel=panel.ylabel, **{f"{a}scale": "log" for a in panel.log})
+    axes.set_ylim(panel.ylim)
     axes.set_title(panel.title, fontsize="medium")
     if panel.xticks is not None:
         axes.set_xticks(panel.xticks, [f"{tick:,g}" for tick in panel.xticks])

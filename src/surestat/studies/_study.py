@@ -65,7 +65,7 @@ class Study(Result):
             "none",
             "These are simulations, and each error is one Monte Carlo standard error. A figure "
             "agrees if it lies within three standard errors, its reference's included, plus any "
-            f"stated tolerance; about 1 in 370 differs by chance.{caution}",
+            f"stated tolerance; a few in a thousand differ by chance.{caution}",
         )
 
     @property

@@ -9,7 +9,7 @@ from surestat.studies.twosample._alternatives import (
     mean_shift,
     scale_shift,
 )
-from surestat.studies.twosample._level import level_experiment
+from surestat.studies.twosample._level import calibration_experiment, level_experiment
 from surestat.studies.twosample._power import power_experiment
 
 _REMARKS = (
@@ -24,5 +24,6 @@ _REMARKS = (
 def run(lab: Lab, mnist: Path | None = None) -> Study:
     """Measure power and time against the features, and the level against the permutations."""
     families = [mean_shift(), scale_shift(), cauchy_shift(), handwritten_digits(mnist)]
-    experiments = [*(power_experiment(lab, family) for family in families), level_experiment(lab)]
+    experiments = [power_experiment(lab, family) for family in families]
+    experiments += [level_experiment(lab), calibration_experiment(lab)]
     return Study("twosample", "The spectral two-sample test", lab, experiments, _REMARKS)

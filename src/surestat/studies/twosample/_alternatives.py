@@ -30,7 +30,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Family:
-    """One kind of difference: mixed over all its published settings, and at one hard setting."""
+    """One kind of difference: mixed over all its published settings, and at one of middling power."""
 
     title: str
     description: str
@@ -59,7 +59,7 @@ def scale_shift() -> Family:
         return rng.normal(size=(rows, columns)), rng.normal(0, scale, (rows, columns))
 
     description = "Every standard normal column of y is multiplied by 1.01 to 3.2."
-    return _family("Gaussian scale shift", description, 200, draw, _SCALES, hard=(10, _SCALES[1]))
+    return _family("Gaussian scale shift", description, 200, draw, _SCALES, hard=(10, 1.12))
 
 
 def cauchy_shift() -> Family:

@@ -1,4 +1,4 @@
-"""The level of the adaptive test against the number of permutations."""
+"""The two calibrations: their level against the number of permutations, and their power."""
 
 import math
 from functools import partial
@@ -9,6 +9,9 @@ import numpy as np
 from surestat.studies import Experiment, Finding, Lab, Panel, Series
 from surestat.twosample import spectral_test
 
+Calibration = Literal["shared", "published"]
+
+_CALIBRATIONS: tuple[Calibration, ...] = ("shared", "published")
 _LEVEL, _CANDIDATES, _COLUMNS = 0.05, 90, 10
 # The permutations with which the paper runs each form, as enough to hold the level.
 _PAPERS_PERMUTATIONS = {9: 550, None: 350}
@@ -21,7 +24,7 @@ def level_experiment(lab: Lab) -> Experiment:
     runs, rows = lab.size(quick=(8, 40), full=(500, 200))
     draws = lab.size(quick=(60, 250), full=(60, 250, 350, 550, 1799))
     findings, series = [], []
-    variants: list[tuple[str, Literal["shared", "published"], int | None, tuple[int, ...]]] = [
+    variants: list[tuple[str, Calibration, int | None, tuple[int, ...]]] = [
         ("shared", "shared", 9, draws),
         ("published", "published", 9, draws),
         ("published, exact", "published", None, draws[:3]),
@@ -30,7 +33,7 @@ def level_experiment(lab: Lab) -> Experiment:
         levels = []
         for count in counts:
             name = f"{label}, {count:,} permutations"
-            trial = partial(_rejects, rows, calibration, n_features, count)
+            trial = partial(_rejects, rows, 0.0, calibration, n_features, count)
             level = Finding.rate(name, lab.replicate(name, trial, runs))
             levels.append(_with_reference(level, calibration, n_features, count))
         findings += levels
@@ -46,16 +49,36 @@ def level_experiment(lab: Lab) -> Experiment:
     return Experiment(title, description, findings, [panel])
 
 
+def calibration_experiment(lab: Lab) -> Experiment:
+    """Compare the calibrations' power, with enough permutations for both to hold the level."""
+    runs, rows = lab.size(quick=(3, 40), full=(150, 200))
+    count, shift = round(_CANDIDATES / _LEVEL) - 1, 0.12
+    title = "Power of the two calibrations"
+    shared, published = (
+        Finding.rate(
+            rule, lab.replicate(title, partial(_rejects, rows, shift, rule, 9, count), runs)
+        )
+        for rule in _CALIBRATIONS
+    )
+    description = (
+        f"All {_COLUMNS} standard normal columns of y move by {shift}. {runs} runs of {rows} rows a "
+        f"side, with 9 frequencies and the {count:,} permutations that the published rule needs."
+    )
+    gain = shared.against(published.value, "ours", "at least", error=published.error)
+    return Experiment(title, description, [published, gain])
+
+
 def _rejects(
     rows: int,
-    calibration: Literal["shared", "published"],
+    shift: float,
+    calibration: Calibration,
     n_features: int | None,
     count: int,
     rng: np.random.Generator,
 ) -> bool:
     x, y = rng.normal(size=(2, rows, _COLUMNS))
     return spectral_test(
-        x, y, n_features=n_features, calibration=calibration, n_resamples=count, rng=rng
+        x, y + shift, n_features=n_features, calibration=calibration, n_resamples=count, rng=rng
     ).rejected
 
 

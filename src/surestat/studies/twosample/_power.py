@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +31,8 @@ def power_experiment(lab: Lab, family: Family) -> Experiment:
         outcomes = np.array(lab.replicate(name, partial(_trial, alternative, rows, counts), runs))
         rejected, milliseconds = outcomes.T
         findings += _findings(alternative.name, counts, rejected, milliseconds)
-        panels.append(_panel(name, "power", counts, [Finding.rate("", r) for r in rejected]))
+        power = _panel(name, "power", counts, [Finding.rate("", r) for r in rejected])
+        panels.append(replace(power, legend=not panels, ylim=(0, 1.03)))
         timings.append([Finding.quantile("", times) for times in milliseconds])
     panels.append(_panel(f"{family.title}: time", "median milliseconds", counts, timings[0]))
     description = (
@@ -82,4 +84,4 @@ def _panel(title: str, ylabel: str, counts: Sequence[int], figures: Sequence[Fin
     for colour, label, flat in ((1, "exact", figures[_EXACT]), (2, "compare", figures[_DEFAULT])):
         series.append(Series(label, ends, [flat.value] * 2, style="reference", colour=colour))
         series.append(Series("", ends, [flat.value] * 2, 2 * flat.error, "band", colour))
-    return Panel(title, "random frequencies", ylabel, series, "x", xticks=counts)
+    return Panel(title, "random frequencies", ylabel, series, "x", xticks=counts, legend=False)

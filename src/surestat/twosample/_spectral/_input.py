@@ -77,7 +77,7 @@ def check_size(
         raise InputError(
             f"The exact spectral test compares every pair of rows, and takes at most "
             f"{MAX_EXACT_ROWS:,} rows in all; these samples have {rows:,}. Give n_features, such "
-            "as 32, or use compare: both take time in proportion to the rows."
+            "as 128, or use compare: both take time in proportion to the rows."
         )
     width = (aside if n_features is None else 2 * n_features) + regularizations
     sums = 4 * bandwidths * width * (draws + min(rows, BLOCK_ROWS) + aside + columns)

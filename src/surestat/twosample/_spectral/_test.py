@@ -31,7 +31,7 @@ def spectral_test(
     x: Any,
     y: Any,
     *,
-    n_features: int | None = 32,
+    n_features: int | None = 128,
     kernel: KernelName = "gaussian",
     filter: FilterName = "showalter",
     regularization: Literal["adaptive"] | float | Sequence[float] = "adaptive",
