@@ -30,7 +30,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Family:
-    """One kind of difference: mixed over all its published settings, and at one of middling power."""
+    """One kind of difference: over all its published settings, and at one of middling power."""
 
     title: str
     description: str

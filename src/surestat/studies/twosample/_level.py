@@ -61,8 +61,8 @@ def calibration_experiment(lab: Lab) -> Experiment:
         for rule in _CALIBRATIONS
     )
     description = (
-        f"All {_COLUMNS} standard normal columns of y move by {shift}. {runs} runs of {rows} rows a "
-        f"side, with 9 frequencies and the {count:,} permutations that the published rule needs."
+        f"All {_COLUMNS} standard normal columns of y move by {shift}. {runs} runs of {rows} rows "
+        f"a side, with 9 frequencies and the {count:,} permutations that the published rule needs."
     )
     gain = shared.against(published.value, "ours", "at least", error=published.error)
     return Experiment(title, description, [published, gain])
