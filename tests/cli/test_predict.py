@@ -39,7 +39,7 @@ def test_predictions_go_to_standard_output(run, houses):
 
 def test_summary_report_and_json(run, houses):
     done = run(f"{LINE} --exclude id --out out.csv --report out.html")
-    assert "of 30 true values inside" in done.out
+    assert "intervals of 'price' for 30 new rows" in done.out
     assert "Guarantee (finite-sample)" in done.out
     assert pl.read_csv("out.csv").shape == (30, 3)
     assert "depends on its batch" in Path("out.html").read_text()
@@ -63,7 +63,7 @@ def test_every_model_runs_and_repeats(run, houses, model):
     assert json.loads(first.out)["median_width"] < 150
 
 
-@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_folder_of_parquet_files_gives_the_same(run, houses, request, on_cluster):
     Path("parts").mkdir()
     for i, part in enumerate(houses[0].iter_slices(13)):
@@ -82,7 +82,7 @@ def test_a_folder_of_parquet_files_gives_the_same(run, houses, request, on_clust
         ("predict train.csv new.csv --target prise", "Did you mean 'price'"),
         ("predict new.csv train.csv --target price", "no column 'id' in train.csv"),
         ("predict train.csv new.csv --target town", "regression needs numbers"),
-        ("predict train.csv new.csv --target area", "missing (NaN) at row index 3"),
+        ("predict train.csv new.csv --target area", "'area' is missing (NaN) at row index 3"),
         (f"{LINE} --level 90", "--level is 90"),
         (f"{LINE} --exclude aera", "Did you mean 'area'"),
         (f"{LINE} --exclude area --keep town", "no column to predict from"),

@@ -189,8 +189,8 @@ def test_the_result_reports_coverage():
     result = model.assess(X[40:], truth, confidence_level=0.8)
     low, high = model.predict_interval(X[40:], 0.8).T
     assert result.coverage == np.mean(((low <= truth) & (truth <= high))[10:])
-    assert "of 90 true values" in str(result)
-    assert "It is lower" in str(model.assess(X[40:], y[40:] + 500))
+    assert "of 90 true values" in result.summary().answer
+    assert "It is lower" in model.assess(X[40:], y[40:] + 500).summary().notes[1]
     check_result(result)
 
 

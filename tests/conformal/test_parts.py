@@ -27,9 +27,9 @@ def test_ranks_are_those_of_exact_arithmetic():
             assert (conformal_rank(level, n) <= n) == (n >= rows_needed(level))
 
 
-def test_the_range_of_coverage_is_near_the_beta_binomial():
+def test_the_range_of_coverage_is_beta_binomial():
     expected = np.array(betabinom.interval(0.99, 500, 180, 20)) / 500
-    assert coverage_range(0.9, 199, 500) == pytest.approx(expected, abs=0.003)
+    assert coverage_range(0.9, 199, 500) == pytest.approx(expected)
 
 
 def as_sets(pieces):

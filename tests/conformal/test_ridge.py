@@ -143,11 +143,19 @@ TIED = [
     "wide duplicate rows",
 ]
 MODELS = [
-    *(ConformalRidge(alpha, conformity_score=s) for alpha in (0.5, "auto") for s in POWERS),
-    ConformalRidge(standardize=True),
-    ConformalRidge(fit_intercept=False),
+    *(ConformalRidge(0.5, conformity_score=score) for score in POWERS),
+    ConformalRidge(),
     ConformalKernelRidge(),
-    ConformalKernelRidge(kernel="laplacian", conformity_score="absolute", fit_intercept=False),
+    *(
+        pytest.param(model, marks=pytest.mark.slow)
+        for model in (
+            ConformalRidge(conformity_score="loo"),
+            ConformalRidge(conformity_score="absolute"),
+            ConformalRidge(standardize=True),
+            ConformalRidge(fit_intercept=False),
+            ConformalKernelRidge(kernel="laplacian", conformity_score="loo", fit_intercept=False),
+        )
+    ),
 ]
 
 
@@ -263,13 +271,14 @@ def test_the_naive_interval_is_a_quantile_of_the_residuals():
     assert model.guarantee_.kind == "none"
 
 
+@pytest.mark.slow
 def test_the_default_covers_at_its_level():
     def covers(seed):
         X, y = linear_data(20, 10, seed)
         return holds(ConformalRidge().fit(X[1:], y[1:] ** 3).predict_set(X[:1])[0], y[0] ** 3)
 
-    low, high = rate_bounds(0.9, 600)
-    assert low <= np.mean([covers(seed) for seed in range(600)]) <= high
+    low, high = rate_bounds(0.9, 1500)
+    assert low <= np.mean([covers(seed) for seed in range(1500)]) <= high
 
 
 @pytest.mark.parametrize(
@@ -280,6 +289,7 @@ def test_the_default_covers_at_its_level():
         (ConformalRidge([1, 0]), "entry of alpha"),
         (ConformalRidge(conformity_score="squared"), "conformity_score is 'squared'"),
         (ConformalKernelRidge(kernel="sigmoid"), "kernel is 'sigmoid'"),
+        (ConformalKernelRidge(1.0, kernel="poly", gamma=1e9), "lost in the rounding"),
         (ConformalKernelRidge(kernel="chi2"), "cannot take X"),
         (ConformalKernelRidge(kernel=lambda a, b: -a @ b), "not positive semidefinite"),
     ],

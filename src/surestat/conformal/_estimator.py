@@ -26,12 +26,12 @@ from surestat.conformal._ranks import conformal_rank, rows_needed
 from surestat.conformal._result import Predictions
 from surestat.conformal._sets import Sets
 from surestat.conformal._solver import Solver
-from surestat.conformal._table import Schema, read_target
+from surestat.conformal._table import Schema, read_target, target_name
 
 EXACT = Guarantee(
     "finite-sample",
     "If the training rows and the new row are exchangeable, the set holds the true value with at "
-    "least the stated probability, on average over both. No model of the data is assumed.",
+    "least the stated probability, on average over both, whether or not the model is right.",
 )
 _POOLED = (
     " Column scales or fills for gaps come from the training and the new rows together, so all of "
@@ -72,7 +72,8 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any, **unsupported: Any) -> Self:
         """Fit the model to the rows `X` and their target `y`. Sample weights are refused."""
         for stale in ("solver_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            if hasattr(self, stale):
+                delattr(self, stale)
         if given := [name for name, value in unsupported.items() if value is not None]:
             raise InputError(
                 f"fit takes only X and y, not {listing(given)}: rows with sample weights or groups "
@@ -84,6 +85,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
             count_workers(self.n_jobs, "n_jobs")
         self._schema, self._table = Schema.learn(X, type(self).__name__)
         self._y = read_target(y, len(self._table.values))
+        self._target = target_name(y)
         check_categories(self._schema, len(self._y))
         self.n_features_in_ = len(self._schema.names)
         if all(isinstance(name, str) for name in self._schema.names):
@@ -139,6 +141,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
             sets,
             observed,
             confidence_level=float(confidence_level),
+            target=self._target,
             model=type(self).__name__,
             training_rows=len(self._y),
             columns=tuple(self._schema.names),

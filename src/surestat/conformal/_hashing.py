@@ -17,4 +17,4 @@ def _scramble(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Apply the output function of SplitMix64, a bijection in which every bit moves all others."""
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> 31
+    return bits ^ bits >> np.uint64(31)

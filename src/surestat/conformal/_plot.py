@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from surestat._core.plotting import COLOURS, GREY, new_figure
+from surestat._core.plotting import COLOURS, GREY, label, new_figure
 from surestat.conformal._ranks import coverage_range
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _draw_intervals(panel: Axes, result: "Predictions") -> None:
     panel.set(
         title=f"{100 * result.confidence_level:.10g}% intervals{sample}",
         xlabel="new rows, in order of prediction",
-        ylabel="target",
+        ylabel=label(result.target or "target"),
     )
     panel.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     panel.legend(loc="upper left", fontsize="small")

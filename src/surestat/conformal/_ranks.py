@@ -3,7 +3,8 @@
 import math
 from fractions import Fraction
 
-from scipy.special import betaincinv
+import numpy as np
+from scipy.special import betaln
 
 # The float 0.55 lies just above 55/100. A few units in its last place are rounding, not intent.
 _ROUNDING = 1 - Fraction(1, 2**50)
@@ -27,10 +28,12 @@ def rows_needed(level: float) -> int:
 def coverage_range(level: float, scored: int, tested: int) -> tuple[float, float]:
     """Return roughly where the coverage of `tested` new rows falls, for 99 samples in 100.
 
-    Both samples are random. For split conformal sets the count is beta-binomial, and this is the
-    beta law of the same mean and variance; for full conformal sets it is a guide only.
+    Both samples are random. The count is beta-binomial for split conformal sets; for full
+    conformal ones that law is a guide only.
     """
-    mean = min(conformal_rank(level, scored), scored) / (scored + 1)
-    size = max(tested * (scored + 2) / (scored + 1 + tested) - 1, 1e-3)
-    low, high = betaincinv(mean * size, (1 - mean) * size, [0.005, 0.995])
+    k, hits = min(conformal_rank(level, scored), scored), np.arange(tested + 1)
+    misses = tested - hits
+    logs = betaln(hits + k, misses + scored + 1 - k) - betaln(hits + 1, misses + 1)
+    cumulative = np.exp(logs - logs.max()).cumsum()
+    low, high = cumulative.searchsorted(cumulative[-1] * np.array([0.005, 0.995])) / tested
     return float(low), float(high)

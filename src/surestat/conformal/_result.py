@@ -42,6 +42,7 @@ class Predictions(Result):
     pieces: Integers
     observed: Floats | None
     confidence_level: float
+    target: str | None
     model: str
     training_rows: int
     columns: tuple[Hashable, ...]
@@ -99,11 +100,12 @@ class Predictions(Result):
     def _answer(self) -> str:
         rows, level = len(self.lower), f"{100 * self.confidence_level:.10g}%"
         width = self.median_width
+        of = f" of {self.target!r}" if self.target else ""
         size = "unbounded" if np.isinf(width) else f"{format_number(width)} wide"
         answer = (
-            f"The {level} interval for the new row is {size}"
+            f"The {level} interval{of} for the new row is {size}"
             if rows == 1
-            else f"The {level} intervals for {rows:,} new rows are typically {size}"
+            else f"The {level} intervals{of} for {rows:,} new rows are typically {size}"
         )
         if self.coverage is None:
             return f"{answer}."

@@ -109,8 +109,8 @@ class Schema:
             kind = self.kinds.get(j, "number")
             if _kind(column) != kind and not column.gaps.all():
                 raise InputError(
-                    f"Column {self.names[j]!r} holds a {_kind(column)} in the new rows, but a {kind} "
-                    "in the training rows. Give it the same type in both."
+                    f"Column {self.names[j]!r} holds a {_kind(column)} in the new rows, but a "
+                    f"{kind} in the training rows. Give it the same type in both."
                 )
             if kind == "category":
                 values[:, j] = column.codes_in(self.levels[j], other=len(self.levels[j]))
@@ -126,13 +126,23 @@ def read_target(y: Any, rows: int, *, allow_gaps: bool = False) -> Floats:
     values = np.concatenate(to_partitions(y).map(_target_values))
     if len(values) != rows:
         raise InputError(f"y has {len(values):,} values and X has {rows:,} rows; give one a row.")
-    _refuse_huge(values[:, None], ["The target"])
+    _refuse_huge(values[:, None], [_the_target(y)])
     if not allow_gaps and np.isnan(values).any():
         raise InputError(
-            f"The target is missing (NaN) at row index {np.isnan(values).argmax()}; leave out the "
-            "rows that have none."
+            f"{_the_target(y)} is missing (NaN) at row index {np.isnan(values).argmax()}; leave "
+            "out the rows that have none."
         )
     return values
+
+
+def target_name(y: Any) -> str | None:
+    """Return the name of the target, if it is a named series."""
+    name = getattr(y, "name", None)
+    return name if name and isinstance(name, str) else None
+
+
+def _the_target(y: Any) -> str:
+    return f"The target {target_name(y)!r}" if target_name(y) else "The target"
 
 
 def _target_values(y: Any) -> Floats:
@@ -143,7 +153,7 @@ def _target_values(y: Any) -> Floats:
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=2)
     if _kind(columns[0]) != "number" and not columns[0].gaps.all():
-        raise InputError(f"The target holds a {columns[0].kind}; regression needs numbers.")
+        raise InputError(f"{_the_target(y)} holds a {columns[0].kind}; regression needs numbers.")
     return np.asarray(columns[0].values, dtype=float)
 
 
@@ -157,7 +167,7 @@ def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
         if X.dtype.kind in "fiub":
             return list(range(X.shape[1])), np.asarray(X, dtype=float)
     elif _is_plain_frame(X):
-        names = X.columns if is_polars_dataframe(X) else X.columns.tolist()
+        names: Any = X.columns if is_polars_dataframe(X) else X.columns.tolist()
         return names, np.asarray(X.to_numpy(), dtype=float)
     columns = to_columns(X, "X")
     if not columns:

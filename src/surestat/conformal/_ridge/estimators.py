@@ -240,6 +240,13 @@ def _conformal(spectrum: Spectrum, alpha: Penalty, power: int) -> FixedRidge | T
     if isinstance(alpha, list):
         alpha = best_by_leave_one_out(spectrum, np.array(alpha))
     assert isinstance(alpha, float)
+    if alpha and spectrum.space.noise > 0.01 * (
+        alpha + spectrum.space.eigenvalues.min(initial=np.inf)
+    ):
+        raise InputError(
+            f"alpha is {alpha:g}, which is lost in the rounding of kernel values that add up to "
+            f"{spectrum.space.size:.3g}. Give a larger alpha, or 'auto', or rescale X."
+        )
     return FixedRidge(spectrum, alpha or _no_penalty(spectrum), power)
 
 

@@ -65,6 +65,7 @@ class KernelSpace:
         gram = kernel(X, X)
         # The trace before centring, since that is the scale of the rounding errors.
         self.size = float(gram.trace())
+        self.noise = 1e-15 * abs(self.size)
         self._means = gram.mean(axis=0) * intercept
         gram = self._centre(gram)
         # Centring leaves the constant among the null vectors. Push it below them, to drop it.

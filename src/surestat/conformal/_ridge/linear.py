@@ -16,7 +16,7 @@ _CLEAR, _NULL = 3e-3, 1e-12
 class LinearSpace:
     """A `Space` of the rows of `X`, (n, d)."""
 
-    decades = 16
+    decades, noise = 16, 0.0
 
     def __init__(self, X: Floats, intercept: bool) -> None:
         n, d = X.shape

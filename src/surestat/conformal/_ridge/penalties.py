@@ -57,6 +57,7 @@ class Penalties:
         self._complexity = toll - np.log(leftover).sum(axis=0)
         self._inverses, self._weights = leftover / self.alphas, spectrum.weights(self.alphas)
         self._squared_gains = spectrum.gains(self.alphas) ** 2
+        self._slack = spectrum.slack(self.alphas)
         spare = spectrum.spare(self.alphas, np.flatnonzero(spectrum.least_spare < _AMPLE))
         ample = np.full((len(self.alphas), 1), _AMPLE)
         self._sorted_spare = np.sort(np.hstack([np.minimum(spare, _AMPLE), ample]))
@@ -121,4 +122,4 @@ class Penalties:
         room -= np.sqrt(pull + self._spectrum.base_leverage)
         needed = (1 + most) * self._residual_norms[which]
         reach = np.divide(needed, room, out=np.full_like(room, np.inf), where=room > 0)
-        return reach + self._spectrum.slack
+        return reach + self._slack[which]

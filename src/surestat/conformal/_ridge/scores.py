@@ -35,6 +35,7 @@ class _Block:
 
     cases: Integers  # (m,)
     points: Floats  # (m,)
+    slack: Floats  # (m,)
     h: Floats  # (m, 1)
     g: Floats  # (m, n)
     e: Floats  # (m, n), or (n,) if the cases share a penalty; likewise o
@@ -60,7 +61,7 @@ class Scores:
         counts = np.empty(len(y))
         for block in self._blocks(np.arange(len(y))):
             errors = (y[block.cases] - block.points)[:, None]
-            own = (np.abs(errors) - self.spectrum.slack) / ((1 + _TIE) * (1 + block.h))
+            own = (np.abs(errors) - block.slack[:, None]) / ((1 + _TIE) * (1 + block.h))
             others = np.abs(block.e - block.g * (errors / (1 + block.h)))
             counts[block.cases] = (_weights(block, self.power) * others >= own).sum(axis=1)
         return (counts + 1) / (self.spectrum.rows + 1)
@@ -76,13 +77,9 @@ class Scores:
 
     @cached_property
     def _h(self) -> Floats:
-        alphas, cases = self.fits.alphas, (self.rows, self.penalty)
-        inside = self.new.along**2 @ (self.spectrum.leftover(alphas) / alphas)
-        return self.spectrum.leverage(inside, self.new.outside[:, None] / alphas)[cases]
-
-    @cached_property
-    def _gains(self) -> Floats:
-        return self.spectrum.gains(self.fits.alphas).T.copy()
+        inside = self.new.along**2 @ self.fits.inverses
+        h = self.spectrum.leverage(inside, self.new.outside[:, None] / self.fits.alphas)
+        return h[self.rows, self.penalty]
 
     def _within_windows(self, rank: int) -> Iterator[Pieces]:
         for cases in window_groups(self._h, self.penalty):
@@ -99,20 +96,21 @@ class Scores:
         for part in blocks(len(cases), max(1, _CACHED_CELLS // len(basis), basis.shape[1] // 4)):
             own, penalty = cases[part], self.penalty[cases[part]]
             which = penalty[0] if penalty[0] == penalty[-1] else penalty
-            pull = self.new.along[self.rows[own]] * self._gains[which]
+            pull = self.new.along[self.rows[own]] * self.fits.gains[which]
             g = pull @ basis.T
             g += spectrum.base_leverage
             points = spectrum.mean + pull @ spectrum.components
-            yield _Block(own, points, self._h[own, None], g, e[which], o[which])
+            yield _Block(
+                own, points, self.fits.slack[penalty], self._h[own, None], g, e[which], o[which]
+            )
 
     def _pieces(self, block: _Block, ranks: Sequence[int]) -> list[Pieces]:
         found = _studentized(block, ranks) if self.power == 1 else _swept(block, self.power, ranks)
-        slack = self.spectrum.slack
         return [
             (
                 block.cases[rows],
-                block.points[rows] + (low * (1 - _TIE * np.sign(low)) - slack),
-                block.points[rows] + (high * (1 + _TIE * np.sign(high)) + slack),
+                block.points[rows] + (low * (1 - _TIE * np.sign(low)) - block.slack[rows]),
+                block.points[rows] + (high * (1 + _TIE * np.sign(high)) + block.slack[rows]),
             )
             for rows, low, high in found
         ]

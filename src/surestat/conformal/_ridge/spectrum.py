@@ -36,6 +36,7 @@ class Space(Protocol):
     eigenvalues: Floats  # (r,): l, all positive
     intercept: bool
     size: float  # the largest sensible penalty, about the trace; symmetric in the rows
+    noise: float  # the rounding error of the small eigenvalues, where it could matter
     decades: int  # how far below the size a penalty still outweighs rounding
     block_rows: int
 
@@ -53,6 +54,9 @@ class Fits:
     alphas: Floats
     residuals: Floats  # (J, n): e
     spare: Floats  # (J, n): o, one minus the leverage
+    gains: Floats  # (J, r)
+    inverses: Floats  # (r, J): 1 / (l + a)
+    slack: Floats  # (J,)
 
 
 class Spectrum:
@@ -64,10 +68,14 @@ class Spectrum:
         # Measured from its first value, a constant target has residuals of exactly zero.
         self.mean = float(y[0] + np.mean(y - y[0])) if space.intercept else 0.0
         centred = y - self.mean
-        # What rounding can move the end of a set by, in the unit of y.
-        self.slack = 1e-12 * float(np.sqrt(np.mean(centred**2))) + 1e-15 * abs(self.mean)
+        self._spread = float(np.sqrt(np.mean(centred**2)))
         self.components = centred @ space.basis
         self.least_residuals, self.least_spare = self._without_penalty(centred)
+
+    def slack(self, alphas: Floats) -> Floats:
+        """Return how far rounding may move the end of a set, in the unit of y, (J,)."""
+        least = self.space.eigenvalues.min(initial=np.inf) + alphas
+        return (1e-12 + self.space.noise / least) * self._spread + 1e-15 * abs(self.mean)
 
     def weights(self, alphas: Floats) -> Floats:
         """Return the coefficients of the principal directions, (r, J)."""
@@ -99,7 +107,8 @@ class Spectrum:
         """Return the fits at these penalties."""
         parts = blocks(self.rows, 4096)
         spare = np.hstack([self.spare(alphas, rows) for rows in parts])
-        return Fits(alphas, self.residuals(alphas), spare)
+        gains, inverses = self.gains(alphas).T.copy(), self.leftover(alphas) / alphas
+        return Fits(alphas, self.residuals(alphas), spare, gains, inverses, self.slack(alphas))
 
     def _without_penalty(self, centred: Floats) -> tuple[Floats, Floats]:
         basis = self.space.basis
