@@ -19,7 +19,7 @@ from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._sets import Sets
 
 _MOST_FLIPS = 600
-_MOST_CELLS = 2**23
+_MOST_CELLS = 2**21
 
 
 class ClippedFit(Tableau):
@@ -69,7 +69,7 @@ class ClippedFit(Tableau):
 
     def capacity(self, awake: int) -> int:
         """Beyond so many flips, Newton's method reaches the path's end sooner."""
-        return int(np.clip(_MOST_CELLS // awake, 32, _MOST_FLIPS))
+        return int(np.clip(_MOST_CELLS // awake, 64, _MOST_FLIPS))
 
     def pulled(self, z: Floats, pull: float) -> Floats:
         """Return the coefficients under one row's pull, without following the path there."""

@@ -114,6 +114,6 @@ class ConformalHuber(ConformalRegressor):
 
     def _guarantee(self) -> Guarantee:
         if self.alpha == "cv" and not self.smooth:
-            return unproved("HUBER_CV")
+            return unproved("87% to 91%")
         base = _LIMIT if self.alpha == "cv" else exact(self.solver_.scored or 0, len(self._y))
         return replace(base, statement=base.statement + _ONE_BOUNDARY) if self.smooth else base

@@ -90,5 +90,5 @@ class ConformalLasso(ConformalRegressor):
 
     def _guarantee(self) -> Guarantee:
         if self.alpha == "cv":
-            return unproved("LASSO_CV")
+            return unproved("87% to 90%")
         return exact(self.solver_.scored or 0, len(self._y))

@@ -113,4 +113,4 @@ class ConformalQuantile(ConformalRegressor):
     def _guarantee(self) -> Guarantee:
         if not self.fit_intercept:
             return _NO_INTERCEPT
-        return unproved("QUANTILE_CV") if self.alpha == "cv" else _EXACT_ON_AVERAGE
+        return unproved("89% to 91%") if self.alpha == "cv" else _EXACT_ON_AVERAGE
