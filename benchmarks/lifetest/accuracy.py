@@ -1,6 +1,6 @@
 """Coverage of the bounds, and error under faults: ``python -m benchmarks.lifetest.accuracy``.
 
-It rewrites the two tables of docs/lifetest/mathematics.md, and takes about five minutes.
+It rewrites the two tables of docs/lifetest/mathematics.md, and takes about three minutes.
 """
 
 from collections.abc import Callable, Iterator
@@ -51,27 +51,27 @@ def _true_life(name: str) -> float:
     return np.exp(a0 + a1 * use - np.log(9) / np.exp(b0 + b1 * use))
 
 
-def _coverage(name: str, tested: int) -> list[str]:
+def _coverage(name: str) -> list[str]:
     truth, constant = _true_life(name), name != "paper's"
     covered: dict[str, list[bool]] = {
         key: [] for key in ("rao", "profile", "wald", "bootstrap", "tuned")
     }
-    for run, fit_with in enumerate(_samples(name, tested, 4000)):
+    for run, fit_with in enumerate(_samples(name, 10, 4000)):
         with suppress(NoEstimateError):
             fit = fit_with()
-            for method in ("rao", "profile", "wald"):
+            for method in ("rao", "profile", "wald") if run < 1000 else ("rao",):
                 covered[method].append(fit.quantile(0.1, method=method).low <= truth)
-            if constant and run < 1000:
+            if constant and run < 500:
                 bound = fit.quantile(0.1, method="bootstrap", n_resamples=299, rng=run)
                 covered["bootstrap"].append(bound.low <= truth)
                 covered["tuned"].append(fit_with(gamma="tuned").quantile(0.1).low <= truth)
     shares = [f"{np.mean(hits):.3f}" if hits else "" for hits in covered.values()]
-    return [name, str(tested), *shares, f"{1 - len(covered['rao']) / 4000:.1%}"]
+    return [name, *shares, f"{1 - len(covered['rao']) / 4000:.1%}"]
 
 
 def _errors(name: str, fault: str) -> list[str]:
     lives = []
-    for fit_with in _samples(name, 100, 500, _FAULTS[name, fault]):
+    for fit_with in _samples(name, 100, 200, _FAULTS[name, fault]):
         with suppress(NoEstimateError):
             fits = [fit_with(gamma=gamma) for gamma in (0, "auto", 1, "tuned")]
             fits.append(fits[1].refit(without=fits[1].bad_cell_test().flagged))
@@ -84,7 +84,6 @@ def main() -> None:
     """Simulate, and rewrite the tables."""
     header = [
         "Design",
-        "Devices a cell",
         "Rao",
         "Profile",
         "Wald",
@@ -92,8 +91,7 @@ def main() -> None:
         "Rao, tuned gamma",
         "No estimate",
     ]
-    rows = [*(_coverage(name, 10) for name in _DESIGNS), _coverage("paper's", 100)]
-    write_section(_PAGE, "coverage", markdown_table(header, rows))
+    write_section(_PAGE, "coverage", markdown_table(header, map(_coverage, _DESIGNS)))
     header = [
         "Design",
         "Fault",

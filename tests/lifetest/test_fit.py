@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from surestat import NoEstimateError, lifetest
 from surestat.lifetest._families import FAMILIES
 from surestat.lifetest._model import Model
-from surestat.lifetest._newton import minimise
+from surestat.lifetest._newton import minimise, solve
 from surestat.lifetest._reading import read_cells
 from surestat.lifetest._search import estimate
 from tests.lifetest.cases import (
@@ -236,6 +236,17 @@ def test_no_random_start_beats_the_search_and_batches_equal_single_fits(gamma):
             assert_allclose(single.theta[:, 0], batch.theta[:, member], atol=1e-6)
             others = minimise(model.objective(gamma, own), rng.normal(0, 5, (3, 30)))
             assert single.value[0] <= others.value[model.rises(others.theta)].min() + 1e-6
+
+
+@pytest.mark.parametrize(("size", "batch"), [(3, 1), (3, 5), (30, 5)])
+def test_each_way_to_solve_equals_numpy(size, batch):
+    rng = np.random.default_rng(0)
+    roots, vectors = rng.normal(size=(batch, size, 2 * size)), rng.normal(size=(batch, size, 1))
+    matrices = roots @ roots.mT
+    matrices[1:2, -1, -1] = -1
+    solutions, definite = solve(matrices.T, vectors[..., 0].T, 1e-10)
+    assert definite.tolist() == [member != 1 for member in range(batch)]
+    assert_allclose(solutions.T[definite], np.linalg.solve(matrices, vectors)[definite, :, 0])
 
 
 def test_inputs_stay_as_they_were_and_fits_pickle():

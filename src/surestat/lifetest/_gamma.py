@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
-from surestat._core.checks import check_choice, check_positive
+from surestat._core.checks import check_positive
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.lifetest._model import Model
@@ -39,7 +39,8 @@ class Choice(NamedTuple):
 def check_gamma(gamma: Any) -> Gamma:
     """Return a rule's name, or a number from 0 to `MAX_GAMMA`."""
     if isinstance(gamma, str):
-        check_choice("gamma, unless it is a number,", gamma, ("auto", "tuned"))
+        if gamma not in ("auto", "tuned"):
+            raise InputError(f"gamma is {gamma!r}; give 'auto', 'tuned' or a number such as 0.3.")
         return cast(Gamma, gamma)
     if check_positive("gamma", gamma, allow_zero=True) > MAX_GAMMA:
         raise InputError(

@@ -1,7 +1,7 @@
 """The model on a set of cells, in the three sets of coordinates that it needs.
 
 *Reported* parameters are the paper's: log scale = a'x and log shape = b'x in the user's units.
-*Natural* parameters are the same with log time centred and the stresses scaled to [-1, 1]; raw
+*Natural* parameters are the same with log time centred and the stresses standardised; raw
 1/kelvin would make the information singular to working precision. *Working* parameters write
 z = exp(b1'x) (c'x + beta log t), so that a = -c / beta. With a constant shape this is a binomial
 regression, and failures that fall with time show as beta <= 0, not as a drift to infinity.
@@ -29,10 +29,10 @@ MAX_STRESS_COLUMNS = 200
 def check_shape(family: str, shape: Any) -> Shape:
     """Return the shape that the family and the option amount to."""
     check_choice("family", family, FAMILIES)
-    if isinstance(shape, str):
-        check_choice("shape, unless it is a number,", shape, ("constant", "varying"))
-    else:
+    if not isinstance(shape, str):
         shape = check_positive("shape", shape)
+    elif shape not in ("constant", "varying"):
+        raise InputError(f"shape is {shape!r}; give 'constant', 'varying' or a number such as 2.")
     if family != "exponential":
         return shape
     if shape not in ("constant", 1.0):
@@ -56,7 +56,9 @@ class Model:
 
         design = self._covariates(cells.settings)
         low, high = design.min(axis=1, keepdims=True), design.max(axis=1, keepdims=True)
-        self._centre, self._spread = (high + low) / 2, (high - low) / 2
+        mean = np.add.reduce(design, axis=1, keepdims=True) / len(cells)
+        # Clipping makes the centre of a constant column exact.
+        self._centre, self._spread = np.minimum(np.maximum(mean, low), high), (high - low) / 2
         self._centre[0], self._spread[-1] = 0.0, 1.0
         self._spread[self._spread == 0] = 1.0
         design -= self._centre

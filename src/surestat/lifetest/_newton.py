@@ -17,6 +17,7 @@ _LONGEST_STEP = 2.0
 # Curvature below this share of the objective's scale counts as none.
 FLAT = 1e-10
 _ROUNDING = 1e-13
+_SMALL = 20
 
 
 class Problem(Protocol):
@@ -80,13 +81,17 @@ def minimise(problem: Problem, start: Floats, *, evaluations: int = 150) -> Mini
 def solve(matrix: Floats, vector: Floats, floor: float) -> tuple[Floats, Mask]:
     """Solve symmetric systems (n, n, batch), and say which have all pivots above `floor`.
 
-    For a batch, Gauss-Jordan elimination runs along it. LAPACK would be called once per system,
-    and numpy's Cholesky factorisation fails as a whole when one member is indefinite.
+    For many small systems, Gauss-Jordan elimination runs along the batch: LAPACK would be called
+    once for each, and numpy's Cholesky factorisation fails as a whole if one is indefinite.
     """
     if vector.shape[1] == 1 and len(vector):
         factor, solution, failure = dposv(matrix[..., 0], vector)
         definite = not failure and all(root * root > floor for root in factor.diagonal().tolist())
         return solution * np.nan if failure else solution, np.array([definite])
+    if len(vector) > _SMALL:
+        each = (solve(matrix[..., [i]], vector[:, [i]], floor) for i in range(vector.shape[1]))
+        solutions, verdicts = zip(*each, strict=True)
+        return np.hstack(solutions), np.hstack(verdicts)
     system = np.concatenate([matrix, vector[:, None]], axis=1)
     pivots = np.empty(vector.shape)
     for j, equation in enumerate(system):

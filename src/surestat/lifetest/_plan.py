@@ -29,6 +29,7 @@ from surestat.lifetest._scenario import require_information
 from surestat.lifetest._search import simulate
 from surestat.lifetest._stress import (
     Condition,
+    Stress,
     check_laws,
     describe,
     read_condition,
@@ -151,7 +152,7 @@ def plan(
         Devices that every candidate gets, so that lack of fit can be tested.
     """
     if (devices is None) == (precision is None):
-        raise InputError("Give either devices, the budget, or the wanted precision, such as 1.5.")
+        raise InputError("Give either devices (--devices, the budget) or precision (--precision).")
     beta = 1.0 if shape is None and family == "exponential" else check_positive("shape", shape)
     fixed = known_shape or family == "exponential"
     model = _candidates(times, stress, levels, family, beta if fixed else "constant")
@@ -212,10 +213,12 @@ def _candidates(
     shape: Any,
 ) -> Model:
     laws = check_laws(stress)
-    given = {find_column(name, laws, "stress"): list(v) for name, v in (levels or {}).items()}
-    axes = {name: given.get(name, []) for name in laws} | {
-        "inspection time": np.ravel(times).tolist()
-    }
+    given = {find_column(name, laws, "stress"): _listed(v) for name, v in (levels or {}).items()}
+    axes = {name: given.get(name, []) for name in laws}
+    for name, law in laws.items():
+        if law != "category":
+            axes[name] = list(map(Stress(name, law).value_of, axes[name]))
+    axes["inspection time"] = [check_positive("A time", time) for time in _listed(times)]
     for name, values in axes.items():
         if not values:
             raise InputError(f"There are no candidates for {name!r}; give its levels or times.")
@@ -229,6 +232,10 @@ def _candidates(
     )
     cells = read_cells(grid, "inspection time", None, None, laws)
     return Model(cells, family, check_shape(family, shape))
+
+
+def _listed(values: Any) -> list[Any]:
+    return np.asarray(values, dtype=object).ravel().tolist()
 
 
 def _planning_values(model: Model, lives: Sequence[Life], beta: float) -> Floats:

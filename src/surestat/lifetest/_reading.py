@@ -14,9 +14,9 @@ from surestat._core.types import Floats, Mask
 from surestat.lifetest._cells import Cells, merge
 from surestat.lifetest._stress import LAWS, Stress, check_laws
 
-_OUTCOMES = dict.fromkeys(["1", "true", "yes", "y", "fail", "failed"], 1.0) | dict.fromkeys(
-    ["0", "false", "no", "n", "pass", "passed"], 0.0
-)
+_FAILED = ("1", "true", "yes", "y", "fail", "failed", "f")
+_SURVIVED = ("0", "false", "no", "n", "pass", "passed", "p", "ok", "survived")
+_OUTCOMES = dict.fromkeys(_FAILED, 1.0) | dict.fromkeys(_SURVIVED, 0.0)
 
 
 def read_cells(

@@ -29,7 +29,7 @@ def refuse_regression(model: Model, first: Minimum) -> NoEstimateError:
 def refuse_refinement(model: Model, gamma: float) -> NoEstimateError:
     """Explain why a varying shape or gamma > 0 has no estimate, though the regression has."""
     if model.n_shape > 1:
-        anywhere = np.linspace(0.3, 1.0, len(model.names))[:, None]
+        anywhere = np.linspace(0.1, 0.5, len(model.names))[:, None]
         if not _has_full_rank(model.working.directions(anywhere)):
             return NoEstimateError(
                 "These cells do not identify a varying shape: it needs at least two inspection "
