@@ -11,7 +11,8 @@ from surestat.lifetest._diagnostics import BadCellTest, LackOfFit
 from surestat.lifetest._estimate import Estimate
 from surestat.lifetest._fit import Fit, fit
 from surestat.lifetest._hypotheses import HypothesisTest
-from surestat.lifetest._plan import Plan, plan
+from surestat.lifetest._plan import Plan
+from surestat.lifetest._planning import plan
 from surestat.lifetest._scenario import Scenario, assume
 
 __all__ = [

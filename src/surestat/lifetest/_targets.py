@@ -108,19 +108,18 @@ def _through(
     model: Model, x: Floats, log_time: float, z: float, gamma: float, start: Floats
 ) -> Held:
     """Fit with the curve at `x` passing through (`log_time`, `z`)."""
-    point = np.append(x, log_time - model.time_centre)[:, None]
-    at_point = model.working_at(point)
-    split = len(at_point.linear)
-    point = point.copy()
-    point[0] = 0.0
-    centred = model.working_at(model.design - point)
+    shift = np.append(x, log_time - model.time_centre)[:, None]
+    point = model.working_at(shift.copy())
+    shift[0] = 0.0
+    centred, split = model.working_at(model.design - shift), len(point.linear)
     objective = model.objective(gamma).using(centred)
 
-    theta = start.copy()
-    z_start, factor = at_point.at(start)
+    # In the centred coordinates, the intercept is z at the point.
+    theta, (z_at_start, factor) = start.copy(), point.at(start)
     theta[:split] *= factor
-    theta[0] = z_start[0]
+    theta[0] = z_at_start[0]
     intercept = np.eye(len(theta), 1)
+    # Move it to z along the direction that raises the objective least.
     way, _ = solve(objective.information(theta)[1], intercept, 0.0)
     theta += way / way[0] * (z - theta[0])
 
@@ -130,6 +129,6 @@ def _through(
         return None
     theta[1:] = end.theta
     working = theta.copy()
-    working[:split] /= at_point.at(theta)[1]
-    working[0] += (z - (reached := at_point.at(working))[0][0]) / np.ravel(reached[1])
+    working[:split] /= point.at(theta)[1]
+    working[0] -= point.offset[0] + shift[:split, 0] @ working[:split]
     return Restricted(objective, theta, end.value[0], intercept), working
