@@ -23,13 +23,14 @@ def plot_fit(fit: "KernelFit") -> Figure:
     curves = np.atleast_2d(fit.kernel, *fit.band(), *fit.resolved_band())
     for panel, name, *own in zip(axes[:count], fit.inputs, *curves, strict=False):
         kernel, low, high, resolved_low, resolved_high = own
-        shade = {"color": COLOURS[0], "linewidth": 0}
         panel.axhline(0, color=GREY, linewidth=0.8)
-        panel.fill_between(fit.lags, low, high, alpha=0.2, label="95% credible", **shade)
         panel.fill_between(
-            fit.lags, resolved_low, resolved_high, alpha=0.3, label="95% resolved", **shade
+            fit.lags, low, high, color=COLOURS[0], alpha=0.25, lw=0, label="95% band"
         )
-        panel.plot(fit.lags, kernel, marker="." if len(kernel) <= 40 else None, linewidth=1.2)
+        for end, text in ((resolved_low, "95% resolved band"), (resolved_high, None)):
+            panel.plot(fit.lags, end, color=COLOURS[1], ls=":", linewidth=1, label=text)
+        marker = "." if len(kernel) <= 40 else None
+        panel.plot(fit.lags, kernel, color=COLOURS[0], marker=marker, linewidth=1.2)
         panel.set(title=f"{label(name, 18)} → {label(fit.output, 18)}")
         panel.set(xlabel="lag", ylabel="kernel")
     axes[0].legend(frameon=False)
