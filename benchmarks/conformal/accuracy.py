@@ -21,7 +21,7 @@ _DESIGNS: tuple[tuple[str, int, dict[str, Any], float], ...] = (
     ("rows of uneven length", 100, {"signal": 1, "uneven": True}, 20),
     ("rows of uneven length", 400, {"signal": 1, "uneven": True}, 20),
 )
-_WIDTH_RUNS, _COVERAGE_RUNS = 20, 1000
+_WIDTH_RUNS, _COVERAGE_RUNS = 10, 500
 
 
 def main() -> None:

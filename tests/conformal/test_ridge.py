@@ -82,7 +82,7 @@ def test_any_small_problem_agrees_with_refits(n, d, alpha, score, level):
 
 
 @pytest.mark.parametrize("score", POWERS)
-@pytest.mark.parametrize("shape", [(9, 2), (19, 10), (19, 50), (60, 25)])
+@pytest.mark.parametrize("shape", [(9, 2), (19, 10), (19, 50), (60, 25), (80, 400)])
 def test_tuned_sets_are_where_the_pvalue_is_large(score, shape):
     X, y = linear_data(shape[0] + 25, shape[1], seed=2)
     model = ConformalRidge(conformity_score=score).fit(X[25:], y[25:])

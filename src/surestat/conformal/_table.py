@@ -162,7 +162,7 @@ def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
     if issparse(X):  # A one-hot encoder in front returns a sparse matrix.
         check_memory("A dense copy of X", 8 * 4 * math.prod(X.shape), "Use fewer columns.")
         X = X.toarray()
-    if not has_names(X):
+    if not _is_named(X):
         X = _matrix(X)
         if X.dtype.kind in "fiub":
             return list(range(X.shape[1])), np.asarray(X, dtype=float)
@@ -176,7 +176,8 @@ def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
 
 
 def _is_named(X: Any) -> bool:
-    return has_names(X) and not issparse(X)  # One sparse format is a dict.
+    # One sparse format is a dict.
+    return not (isinstance(X, np.ndarray) or issparse(X)) and has_names(X)
 
 
 def _is_plain_frame(X: Any) -> bool:

@@ -2,5 +2,5 @@
 
 The data flow from a feature space (`linear`, `kernel`) through its `spectrum` to the sets at one
 penalty (`scores`, `window`), and from there to the sets when the penalty is tuned (`penalties`,
-`envelope`, `tuning`). `estimators` holds the public classes.
+`envelope`, `bracket`, `tuning`). `estimators` holds the public classes.
 """

@@ -69,6 +69,8 @@ class Scores:
     def sets(self, ranks: Sequence[int]) -> list[Sets]:
         """Return the sets of the cases, for each rank k."""
         (n, r), count = self.spectrum.space.basis.shape, len(self.rows)
+        if not count:
+            return [Sets.whole_line(0)] * len(ranks)
         # A window takes a pass over the training rows, and is wide where leverages are high.
         if n > max(3 * r, 256) and n * count > _CACHED_CELLS:
             return [Sets.unite(count, list(self._within_windows(rank))) for rank in ranks]
@@ -76,15 +78,16 @@ class Scores:
         return [Sets.unite(count, pieces) for pieces in zip(*by_block, strict=True)]
 
     @cached_property
-    def _h(self) -> Floats:
+    def h(self) -> Floats:
+        """The leverage of each case."""
         inside = self.new.along**2 @ self.fits.inverses
         h = self.spectrum.leverage(inside, self.new.outside[:, None] / self.fits.alphas)
         return h[self.rows, self.penalty]
 
     def _within_windows(self, rank: int) -> Iterator[Pieces]:
-        for cases in window_groups(self._h, self.penalty):
+        for cases in window_groups(self.h, self.penalty):
             e, o = (side[self.penalty[cases[0]]] for side in (self.fits.residuals, self.fits.spare))
-            kept, lowered = deciding_rows(e, o, self.power, self._h[cases], rank)
+            kept, lowered = deciding_rows(e, o, self.power, self.h[cases], rank)
             for block in self._blocks(cases, kept):
                 yield from self._pieces(block, [lowered])
 
@@ -101,7 +104,7 @@ class Scores:
             g += spectrum.base_leverage
             points = spectrum.mean + pull @ spectrum.components
             yield _Block(
-                own, points, self.fits.slack[penalty], self._h[own, None], g, e[which], o[which]
+                own, points, self.fits.slack[penalty], self.h[own, None], g, e[which], o[which]
             )
 
     def _pieces(self, block: _Block, ranks: Sequence[int]) -> list[Pieces]:

@@ -7,10 +7,12 @@ is lowest. For most rows only one or two penalties win within reach of their own
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from surestat._core.types import Floats, Integers
+from surestat.conformal._ridge.bracket import bracket
 from surestat.conformal._ridge.envelope import Parabolas, Stretches, lower_envelope
 from surestat.conformal._ridge.penalties import Penalties, by_lattice_index, lattice_index
 from surestat.conformal._ridge.scores import Scores
@@ -39,11 +41,10 @@ class TunedRidge(RidgeSolver):
             rows, winners, start, stop = _contests(criteria, reach)
             pairs, pair = np.unique(winners * len(group) + rows, return_inverse=True)
             winners, rows = np.divmod(pairs, len(group))
-            won = Sets.from_pieces(len(pairs), pair, start + mean, stop + mean)
             scores = self._scores(new, rows, alphas[winners])
-            for pieces, sets in zip(found, scores.sets(ranks), strict=True):
-                inside = sets.intersect(won)
-                pieces.append((group[rows[inside.rows]], inside.low, inside.high))
+            settled = _within_sets(scores, (pair, start + mean, stop + mean), ranks)
+            for pieces, (cases, low, high) in zip(found, settled, strict=True):
+                pieces.append((group[rows[cases]], low, high))
         return [Sets.unite(len(X), pieces) for pieces in found]
 
     def pvalues(self, X: Floats, y: Floats) -> Floats:
@@ -69,6 +70,28 @@ class TunedRidge(RidgeSolver):
         # The margin finds a lattice point whichever way its last bit was rounded.
         return Scores(
             self.spectrum, fits, self._power, new, rows, fits.alphas.searchsorted(0.99 * alphas)
+        )
+
+
+def _within_sets(scores: Scores, stretches: Pieces, ranks: Sequence[int]) -> Iterator[Pieces]:
+    """Yield, for each rank, the parts of the stretches that lie in their own case's set."""
+    cases, start, stop = stretches
+    inside, unsure = np.zeros(len(cases), dtype=bool), np.ones(len(cases), dtype=bool)
+    # A flat criterion gives a row many short stretches, and few of those hold an end of the set.
+    if len(cases) > 1.25 * len(scores.new.outside) + 8:
+        points, inner, outer = (side[cases] for side in bracket(scores, ranks))
+        inside = np.maximum(points - start, stop - points) < inner
+        unsure = ~inside & (np.maximum(start - points, points - stop) <= outer)
+    needed, position = np.unique(cases[unsure], return_inverse=True)
+    won = Sets.from_pieces(len(needed), position, start[unsure], stop[unsure])
+    for sets in replace(scores, rows=scores.rows[needed], penalty=scores.penalty[needed]).sets(
+        ranks
+    ):
+        cut = sets.intersect(won)
+        yield (
+            np.append(cases[inside], needed[cut.rows]),
+            np.append(start[inside], cut.low),
+            np.append(stop[inside], cut.high),
         )
 
 
