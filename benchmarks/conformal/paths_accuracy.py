@@ -52,8 +52,9 @@ def _coverages() -> str:
     ]
     return (
         "Coverage of 90% sets, with its standard error and, in brackets, the median width. The "
-        "designs are Gaussian, of these (rows, columns), with dense coefficients of norm 2 and noise "
-        f"of variance 1: {', '.join(map(str, _RUNS.values()))} samples of {_NEW} new rows each.\n\n"
+        "designs are Gaussian, of these (rows, columns), with dense coefficients of norm 2 and "
+        "noise of variance 1: "
+        f"{', '.join(map(str, _RUNS.values()))} samples of {_NEW} new rows each.\n\n"
         + markdown_table(["model", *map(str, _RUNS)], rows)
     )
 

@@ -138,3 +138,11 @@ def test_coverage_on_skewed_rows(model, d):
         covered.append(holds(fitted.predict_set(X[40:])[0], y[40]))
     low, high = rate_bounds(0.9, len(covered))
     assert low <= np.mean(covered) <= high
+
+
+@pytest.mark.parametrize("model", RANKED, ids=repr)
+def test_a_column_in_large_units_does_not_hide_the_others(model):
+    X, y, new = linear(300, 6, 20)
+    units = np.array([1e5, 1, 1, 1, 1, 1e3])
+    even = np.diff(clone(model).fit(X, y).predict_interval(new)).mean()
+    assert np.diff(clone(model).fit(X * units, y).predict_interval(new * units)).mean() < 1.1 * even

@@ -48,7 +48,7 @@ class Certificates:
             whitened = columns.X @ (self._units[:, None] * self._vectors / np.sqrt(shrunk))
         self.leverages = np.einsum("ij,ij->i", whitened, whitened) + self._shared
         self._ridge_scores = np.sort(np.abs(y - whitened @ (y @ whitened)))[::-1]
-        cube = np.linalg.norm((columns.limits * self._units)[columns.X.any(axis=0)])
+        cube = np.linalg.norm((columns.limits * self._units)[columns.used])
         self._cube = cube * np.max(np.sqrt(self._values) / shrunk, initial=0.0)
         self._energy = np.square(y - columns.X @ b).sum() + columns.ridge @ b**2
 

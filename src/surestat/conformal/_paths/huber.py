@@ -14,7 +14,7 @@ from surestat.conformal._paths.centring import warn_if_widened
 from surestat.conformal._paths.losses import Clipped
 from surestat.conformal._paths.newton import Design
 from surestat.conformal._paths.state import CENTRING, ENDED, FROZEN, Rules
-from surestat.conformal._paths.tableau import Request, Tableau
+from surestat.conformal._paths.tableau import Request, Tableau, block_rows
 from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._sets import Sets
 
@@ -82,11 +82,10 @@ class ClippedFit(Tableau):
 class HuberSolver:
     """Minimises sum huber(r) + alpha |b|^2 / 2, and scores the last `scored` rows by |r|."""
 
-    block_rows = 2048
-
     def __init__(self, design: Design, delta: float, scored: int) -> None:
         self.alpha, self.delta, self.scored = design.alpha, delta, scored
         self._design, self._fit = design, ClippedFit(design, Clipped(-delta, delta), scored)
+        self.block_rows = block_rows(len(design.y))
         self.coef, self.intercept = design.coefficients(self._fit.b)
 
     def points(self, X: Floats) -> Floats:

@@ -15,10 +15,10 @@ from surestat._core.checks import check_memory
 from surestat._core.types import Floats
 from surestat.conformal._paths.centring import centred, warn_if_widened
 from surestat.conformal._paths.certificates import Certificates
-from surestat.conformal._paths.lasso_fit import Columns, descend, polish
+from surestat.conformal._paths.lasso_fit import Columns, descend, polish, small_gram
 from surestat.conformal._paths.lasso_tableau import LassoTableau
 from surestat.conformal._paths.state import ENDED, FROZEN, Rules
-from surestat.conformal._paths.tableau import Request
+from surestat.conformal._paths.tableau import Request, block_rows
 from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._sets import Sets
 
@@ -52,7 +52,7 @@ class LassoSolver:
     ) -> None:
         (n, d), capped = X.shape, delta < np.inf
         self.alpha, self.delta, self.scored = alpha, delta, scored
-        self.block_rows = int(np.clip(_BLOCK_CELLS // d, 16, 4096))
+        self.block_rows = min(block_rows(n), 16 + _BLOCK_CELLS // d)
         l1, l2 = (
             (n * alpha * l1_ratio, n * alpha * (1 - l1_ratio)) if alpha < np.inf else (_HUGE, 0)
         )
@@ -61,10 +61,10 @@ class LassoSolver:
         X, y, self._centre = centred(np.hstack([X, np.eye(n)]) if capped else X, y, intercept)
         self._offset = intercept * y.mean()
         y -= self._offset
-        rough = np.zeros(d + extra)
+        rough, gram = np.zeros(d + extra), small_gram(X)
         if 0 < alpha < np.inf:
-            rough[:d] = descend(X[:, :d], y, np.array([alpha]), l1_ratio, 1e-6)[:, 0]
-        columns = Columns.of(X, np.repeat([l1, delta], [d, extra]), np.repeat([l2, 0], [d, extra]))
+            rough[:d] = descend(X[:, :d], y, gram, np.array([alpha]), l1_ratio)[:, 0]
+        columns = Columns.of(X, gram, *np.repeat([[l1, delta], [l2, 0]], [d, extra], axis=1))
         self._lengths = columns.lengths
         self._b, correlations = polish(columns, y, rough * columns.lengths)
         self.coef = (self._b / columns.lengths)[:d]

@@ -16,7 +16,7 @@ from surestat.conformal._paths.tuning import lasso_alpha, shuffled, tuning_rows
 
 TUNING_SHARE = 0.5
 _WIDE = 0.7  # Columns for each row, from where the certificates get weak
-_WIDE_DELTA = 2.5  # In root mean square errors
+_WIDE_DELTA = 1.5  # In root mean square errors
 
 
 class ConformalLasso(ConformalRegressor):
@@ -37,7 +37,7 @@ class ConformalLasso(ConformalRegressor):
         Residuals beyond it count linearly, as in Huber's loss. That bounds how far a candidate can
         move the fit, which makes sets far quicker to find when columns outnumber rows. None is
         the plain squared loss. So is ``"auto"``, unless ``alpha="auto"`` and there are at least
-        0.7 columns a row: then it is 2.5 cross-validated errors.
+        0.7 columns a row: then it is 1.5 cross-validated errors.
     fit_intercept
         Whether to fit an intercept, which is not penalised.
     standardize

@@ -12,7 +12,12 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from surestat._core.checks import check_memory
 from surestat._core.errors import NoEstimateError
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
+
+
+def small_gram(X: Floats) -> Floats | None:
+    """Return X'X, unless it would be larger than X."""
+    return X.T @ X if X.shape[1] <= len(X) else None
 
 
 @dataclass(frozen=True)
@@ -20,19 +25,22 @@ class Columns:
     """A design whose columns, with the ridge penalty, have length one (or are zero)."""
 
     X: Floats
+    used: Mask  # The columns that are not zero
     lengths: Floats  # What each column was divided by
     limits: Floats  # l1, and next l2, in the new units
     ridge: Floats
-    gram: Floats | None  # X'X, where it is no larger than X
+    gram: Floats | None
 
     @classmethod
-    def of(cls, X: Floats, l1: Floats, l2: Floats) -> "Columns":
-        """Scale `X`, in place."""
-        lengths = np.sqrt(np.einsum("ij,ij->j", X, X) + l2)
+    def of(cls, X: Floats, gram: Floats | None, l1: Floats, l2: Floats) -> "Columns":
+        """Scale `X` and its `small_gram`, in place."""
+        squares = np.einsum("ij,ij->j", X, X) if gram is None else gram.diagonal()
+        lengths, used = np.sqrt(squares + l2), squares > 0
         lengths[lengths == 0] = lengths.max() or 1.0
-        X /= lengths
-        gram = X.T @ X if X.shape[1] <= len(X) else None
-        return cls(X, lengths, l1 / lengths, l2 / lengths**2, gram)
+        X *= 1 / lengths
+        if gram is not None:
+            gram /= np.outer(lengths, lengths)
+        return cls(X, used, lengths, l1 / lengths, l2 / lengths**2, gram)
 
     def products(self, some: Integers) -> Floats:
         """Return `some` rows of X'X plus the ridge penalty."""
@@ -50,26 +58,25 @@ class Columns:
 def descend(
     X: Floats,
     y: Floats,
+    gram: Floats | None,
     alphas: Floats,
     l1_ratio: float,
-    tolerance: float,
     start: Floats | None = None,
+    tolerance: float = 1e-6,
 ) -> Floats:
     """Return rough coefficients, (d, alphas), for falling penalties on scikit-learn's scale."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import enet_path
 
-    gram, products = (X.T @ X, X.T @ y) if len(X) > 2 * X.shape[1] else (False, None)
-    X = np.asfortranarray(X) if products is None or not X.flags.forc else X
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         return enet_path(
-            X,
+            np.asfortranarray(X) if gram is None else X,
             y,
             l1_ratio=l1_ratio,
             alphas=alphas,
-            precompute=gram,
-            Xy=products,
+            precompute=False if gram is None else gram,
+            Xy=None if gram is None else y @ X,
             coef_init=start,
             tol=tolerance,
             max_iter=300,
@@ -83,7 +90,7 @@ def polish(columns: Columns, y: Floats, b: Floats) -> tuple[Floats, Floats]:
     Return it and the correlations of the columns with the residuals, less the ridge's share.
     """
     targets, signs, limits = y @ columns.X, np.sign(b), columns.limits
-    used = np.count_nonzero(b)
+    used = int(np.count_nonzero(b))
     check_memory(
         f"A fit with {used:,} columns in use", 32 * used * (len(y) + len(b)), "Raise alpha."
     )

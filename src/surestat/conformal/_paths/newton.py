@@ -29,6 +29,7 @@ class Design:
             self._rotation, triangle = qr(X.T, mode="economic", overwrite_a=True)
             X = np.column_stack([triangle.T, np.zeros(len(X))])
         self.Z = self._scaled(X)
+        self._lengths = np.sqrt(np.einsum("ij,ij->j", self.Z, self.Z))
         self.penalty = np.ones(self.Z.shape[1])
         self.penalty[-1] = not intercept
 
@@ -56,7 +57,7 @@ class Design:
         weighted *= np.sqrt(weights[weights > 0, None])
         hessian = weighted.T @ weighted + np.diag(self.penalty)
         # Without an inlier the intercept has no curvature. Any will do, as steps are searched.
-        hessian[-1, -1] = hessian[-1, -1] or 1.0
+        hessian[-1, -1] = hessian[-1, -1] if hessian[-1, -1] > 1e-8 else 1.0
         hessian[np.diag_indices_from(hessian)] *= 1 + damping
         lower, failed = lapack.dpotrf(hessian, lower=True)
         if failed or np.any(lower.diagonal() ** 2 < _SINGULAR * hessian.diagonal()):
@@ -71,16 +72,20 @@ class Design:
 
         For a piecewise quadratic loss the last step is exact.
         """
-        b = np.zeros(len(self.penalty)) if b is None else b
+        b = np.zeros(len(self.penalty)) if b is None else b.copy()
         known, previous = None, np.inf
         for _ in range(_MOST_STEPS):
             fitted = self.Z @ b
             residuals = self.y - fitted
             weights = loss.curvature(residuals)
+            slopes, force = loss.slope(residuals), tilt - self.penalty * b
+            descent = slopes @ self.Z + force
+            rounding = np.linalg.norm(100 * np.abs(slopes) + weights * np.abs(fitted))
+            if np.all(np.abs(descent) <= 1e-16 * rounding * self._lengths):
+                return b  # Where the loss is flat, steps stay long although nothing is to gain.
             if known is None or not np.array_equal(weights, known):
                 known, lower = weights, self.factor(weights, 2 * _SINGULAR)
-            force = tilt - self.penalty * b
-            step = cho_solve((lower, True), loss.slope(residuals) @ self.Z + force)
+            step = cho_solve((lower, True), descent)
             moves = self.Z @ step
             size = np.abs(moves).max()
             scale = self.centre.spread + np.abs(fitted).mean()

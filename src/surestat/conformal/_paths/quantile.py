@@ -7,6 +7,7 @@ rises with y, so the candidates for which it does are those below one bound: the
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ from surestat.conformal._paths.huber import ClippedFit
 from surestat.conformal._paths.losses import Clipped
 from surestat.conformal._paths.newton import Design
 from surestat.conformal._paths.simplex import Span, Vertex
-from surestat.conformal._paths.tableau import Request
+from surestat.conformal._paths.tableau import Request, block_rows
 from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._sets import Sets
 
@@ -47,8 +48,11 @@ class SmoothedFit:
         loss = Clipped(smoothing * (quantile - 1), smoothing * quantile)
         # Few rows lie in the corner, so a start from a wider one saves Newton steps.
         b = design.minimise(Clipped(8 * loss.low, 8 * loss.high))
-        self._fit = ClippedFit(design, loss, 0, b)
-        self.b = self._fit.b
+        self._loss, self.b = loss, design.minimise(loss, b)
+
+    @cached_property
+    def _fit(self) -> ClippedFit:
+        return ClippedFit(self._design, self._loss, 0, self.b)
 
     def bounds(self, X: Floats, pulls: Floats) -> Floats:
         """Follow each row's path as far as its pull."""
@@ -56,7 +60,7 @@ class SmoothedFit:
         new, scores = self._fit.whiten(Z), self._smoothing * np.abs(pulls)
         radius = scores * np.linalg.norm(new, axis=1) + 1e-9 * self._smoothing
         outcome = self._fit.follow(new, Request(sides[:, None], radius, None, scores[:, None]))
-        bounds = Z @ self.b + sides * outcome.distance[:, 0]
+        bounds = Z @ self._fit.b + sides * outcome.distance[:, 0]
         # The other duals must balance the pull, or else it carries the intercept away.
         resisted = (-n * self._quantile < pulls) & (pulls < n * (1 - self._quantile))
         resisted |= not self._design.intercept
@@ -69,14 +73,13 @@ class SmoothedFit:
 class QuantileSolver:
     """Fits each quantile when a level first asks for it. Point predictions are at `quantile`."""
 
-    block_rows = 2048
-
     def __init__(
         self, design: Design | Span, smoothing: float, side: Side, quantile: float, seed: int
     ) -> None:
         self._design, self._side, self._seed = design, side, seed
         self.alpha = design.alpha
         self.smoothing, self.scored = smoothing, len(design.y)
+        self.block_rows = block_rows(self.scored)
         self._fits: dict[float, QuantileFit] = {}
         self.coef, self.intercept = design.coefficients(self._fit(quantile).b)
 

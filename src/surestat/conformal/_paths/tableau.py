@@ -33,6 +33,11 @@ _STORE_CELLS = 2**24
 _PAGE = 32
 
 
+def block_rows(n: int) -> int:
+    """Return how many new rows to take at once: enough to pay for screening `n` training rows."""
+    return max(2048, n // 8)
+
+
 @dataclass(frozen=True)
 class Request:
     """Which paths to walk. `sides` is (rows, paths a row), and the rest broadcast to it.

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 
-from surestat._core.types import Floats
+from surestat._core.threads import blocks
+from surestat._core.types import Floats, Mask
 from surestat.conformal._paths.centring import centred
-from surestat.conformal._paths.lasso_fit import descend
+from surestat.conformal._paths.lasso_fit import descend, small_gram
 
 _FEWEST_ROWS = 5
 _MOST_ROWS = 2000
@@ -49,25 +51,31 @@ def lasso_alpha(
         return np.inf, 0.0
     X, y, _ = centred(X[:, X.any(axis=0)], y, intercept)
     y = y - intercept * y.mean()
-    # The elastic net mixes units, so its grid must reach whichever penalty alone would do.
-    tops = np.abs(y @ X).max(initial=0.0) / len(y), 10 * np.square(X).mean(axis=0).max(initial=0.0)
-    if not tops[0]:
+    if not np.any(y @ X):
         return np.inf, 0.0
-    top = 1 / (l1_ratio / tops[0] + (1 - l1_ratio) / tops[1])
-    alphas = top * 10 ** -np.arange(-0.25, 5, 0.125)
     folds = np.arange(len(y)) % _FOLDS
     splits = [_Split.of(X, y, folds == fold, intercept) for fold in range(min(_FOLDS, len(y)))]
-    errors: list[float] = []
-    # Small penalties are the slow ones, so the search ends once the error has clearly turned.
-    while len(errors) < len(alphas) and (
-        not errors or len(errors) - np.argmin(errors) <= _PATIENCE
-    ):
-        some = alphas[len(errors) :][:8]
-        errors.extend(sum(split.errors(some, l1_ratio) for split in splits))
+    alphas, errors = _lasso_grid(X, y, l1_ratio), np.empty(0)
+    for some in blocks(len(alphas), 2 * _PATIENCE):
+        errors = np.append(errors, sum(split.errors(alphas[some], l1_ratio) for split in splits))
+        # Crowded fits are the slow ones. Before that, a turn may only be the pause between columns
+        # of different units.
+        crowded = np.count_nonzero(splits[0].coef) >= min(0.9 * X.shape[1], len(y) / 8)
+        if crowded and len(errors) - errors.argmin() > _PATIENCE:
+            break
     fitted_rows = len(y) if len(y) == n else len(y) * (1 - 1 / _FOLDS)
     # The best l1 penalty falls as n^(-1/2) on this scale, and the best l2 penalty as 1/n.
     alpha = alphas[np.argmin(errors)] * (fitted_rows / n) ** (1 - l1_ratio / 2)
     return float(alpha), float(np.sqrt(min(errors) / len(y)))
+
+
+def _lasso_grid(X: Floats, y: Floats, l1_ratio: float) -> Floats:
+    """Return falling penalties, from one that keeps nothing to one that spares every column."""
+    variances = np.square(X).mean(axis=0)
+    # The elastic net mixes units, so the top is where either of its penalties alone would do.
+    top = 1 / (l1_ratio * len(y) / np.abs(y @ X).max() + (1 - l1_ratio) / (10 * variances.max()))
+    units = np.log10(variances.max() / variances[variances > 0].min()) / 2
+    return top * 10 ** -np.arange(-0.25, 4 + min(units, 10), 0.125)
 
 
 @dataclass
@@ -76,17 +84,19 @@ class _Split:
 
     X: Floats
     y: Floats
+    gram: Floats | None
     X_out: Floats
     y_out: Floats
     coef: Floats
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, out: Floats, intercept: bool) -> "_Split":
+    def of(cls, X: Floats, y: Floats, out: Mask, intercept: bool) -> "_Split":
         X, y = X - intercept * X[~out].mean(axis=0), y - intercept * y[~out].mean()
-        return cls(np.asfortranarray(X[~out]), y[~out], X[out], y[out], np.zeros(X.shape[1]))
+        fitted = np.asfortranarray(X[~out])
+        return cls(fitted, y[~out], small_gram(fitted), X[out], y[out], np.zeros(X.shape[1]))
 
     def errors(self, alphas: Floats, l1_ratio: float) -> Floats:
-        coefs = descend(self.X, self.y, alphas, l1_ratio, 1e-4, self.coef)
+        coefs = descend(self.X, self.y, self.gram, alphas, l1_ratio, self.coef, 1e-4)
         self.coef = coefs[:, -1].copy()
         return np.square(self.y_out[:, None] - self.X_out @ coefs).sum(axis=0)
 
@@ -128,7 +138,7 @@ def robust_ridge(X: Floats, y: Floats, intercept: bool) -> RidgeChoice:
 
 def _spectrum(X: Floats) -> tuple[Floats, Floats]:
     """Return the left singular vectors, and the squared singular values in falling order."""
-    square = X if len(X) >= X.shape[1] else np.linalg.qr(X.T, mode="r").T
+    square = X if len(X) >= X.shape[1] else qr(X.T, mode="r")[0][: len(X)].T
     U, singular, _ = np.linalg.svd(square, full_matrices=False)
     kept = singular > 1e-9 * singular[0]
     return U[:, kept], singular[kept] ** 2

@@ -5,6 +5,8 @@ system, and a coordinate whose flip would make that system singular cannot be mo
 lassos, duplicate columns and Huber fits without an inlier need no cases of their own.
 """
 
+from typing import Any
+
 import numpy as np
 
 from surestat._core.jit import compiled_lean, compiled_part
@@ -57,7 +59,8 @@ def advance(walk: Walk, rules: Rules, first: int) -> tuple[int, int, int]:
     """
     paths, links, leverages, start, thresholds, lines, flipped = walk[:7]
     matrix, inverse, vectors, slots, store, found = walk[7:]
-    sides, width, filled = len(paths) // len(links), lines.shape[1], np.int64(0)
+    sides, width = len(paths) // len(links), lines.shape[1]
+    filled: Any = np.int64(0)  # With a plain constant, numba would compile its callees twice.
     for number in range(first, len(paths)):
         path = paths[number]
         if path[STEPS] == 0:
@@ -67,7 +70,8 @@ def advance(walk: Walk, rules: Rules, first: int) -> tuple[int, int, int]:
         while path[STATUS] < ENDED:
             if filled + width + 2 > len(found):
                 return number, NOTHING, filled
-            phase, event = path[STATUS], np.int64(-1)
+            phase = path[STATUS]
+            event: Any = np.int64(-1)
             if phase == MOVING:
                 rate = _steer(lines, start, flipped, matrix, inverse, vectors, slots, store)
                 if path[INVERTED_AT] < path[STEPS] and _has_drifted(vectors, flipped[0]):
@@ -330,11 +334,11 @@ def _sweep(
         comes_back = caught if speed > rate else np.inf
         exits[i] = leaves if leaves < comes_back else np.inf
         returns[i] = comes_back if leaves < comes_back else np.inf
-    here, enough = 0.0, np.int64(path[ENOUGH])
+    here, enough = 0.0, int(path[ENOUGH])
     while here < length:
         count = len(position)
         for i in range(len(position)):
-            count += np.int64(returns[i] <= here) - np.int64(exits[i] <= here)
+            count += int(returns[i] <= here) - int(exits[i] <= here)
         if count <= enough:
             return here, filled
         if count < rules.needed:
@@ -364,7 +368,7 @@ def _select(values: Floats, low: float, high: float, rank: int, scratch: Floats)
         for i in range(size):
             value = scratch[kept] = values[i]
             kept += np.uint64((low < value) & (value < high))
-        values, size = scratch, np.int64(kept)
+        values, size = scratch, int(np.int64(kept))
         pivot, below, through = values[size // 2], 0, 0
         for i in range(size):
             below += values[i] < pivot
