@@ -14,10 +14,12 @@ def mne_kernel(u: Floats, f: Floats, lags: int) -> Floats:
     from mne.decoding import TimeDelayingRidge
 
     mne.set_log_level("ERROR")
-    x, y = u.T[..., None], f.T[..., None]
+    x, y = u.T[..., None], f.T
 
     def fit(alpha: float, records: Floats) -> TimeDelayingRidge:
-        return TimeDelayingRidge(0, lags - 1, 1.0, alpha=alpha).fit(x[:, records], y[:, records])
+        return TimeDelayingRidge(0, lags - 1, 1.0, alpha=alpha).fit(
+            x[:, records], y[:, records, None]
+        )
 
     def loss(alpha: float) -> float:
         folds = (np.arange(len(u)) % FOLDS == fold for fold in range(FOLDS))

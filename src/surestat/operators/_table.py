@@ -95,8 +95,8 @@ class _Layout:
 
     def split(self, piece: Any) -> dict[Hashable, Floats]:
         """Return each record's (signals and then any time, rows), by its label."""
-        names = self.signals if self.time is None else (*self.signals, self.time)
-        columns = to_columns(piece, _SOURCE, names)
+        wanted = self.signals if self.time is None else (*self.signals, self.time)
+        columns = to_columns(piece, _SOURCE, wanted)
         for column in columns[: len(self.signals)]:
             if column.kind not in ("number", "boolean"):
                 raise InputError(
