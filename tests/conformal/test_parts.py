@@ -15,6 +15,7 @@ from surestat.conformal._ranks import conformal_rank, coverage_range, rows_neede
 from surestat.conformal._ridge.envelope import Parabolas, lower_envelope
 from surestat.conformal._sets import Sets
 from surestat.conformal._tally import Tally
+from tests.conformal.ridge_oracle import holds
 
 PIECES = st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9), st.integers(0, 9)), max_size=9)
 
@@ -45,8 +46,8 @@ def test_sets_unite_and_intersect(first, second):
             [any(r == row and a <= value <= b for r, a, b in pieces) for row in range(3)]
             for pieces in (first, second)
         ]
-        assert_array_equal(as_sets(first).contains(np.full(3, value)), inside[0])
-        assert_array_equal(both.contains(np.full(3, value)), np.logical_and(*inside))
+        assert_array_equal([holds(own, value) for own in as_sets(first).split()], inside[0])
+        assert_array_equal([holds(own, value) for own in both.split()], np.logical_and(*inside))
     for pieces, hull in zip(both.split(), both.hull(), strict=True):
         assert (pieces[1:, 0] > pieces[:-1, 1]).all()
         assert_array_equal(hull, pieces.ravel()[[0, -1]] if len(pieces) else [np.nan] * 2)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from surestat._core.types import Floats, Integers, Mask
+from surestat._core.types import Floats, Integers
 
 # Rows, low ends and high ends, in any order.
 Pieces = tuple[Integers, Floats, Floats]
@@ -93,8 +93,3 @@ class Sets:
         pieces = np.column_stack([self.low, self.high])
         starts = np.searchsorted(self.rows, np.arange(self.count + 1))
         return [pieces[start:stop] for start, stop in pairwise(starts.tolist())]
-
-    def contains(self, y: Floats) -> Mask:
-        """Return whether each row's set holds its value of `y`."""
-        inside = (self.low <= y[self.rows]) & (y[self.rows] <= self.high)
-        return np.bincount(self.rows[inside], minlength=self.count) > 0

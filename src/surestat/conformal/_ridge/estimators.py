@@ -165,7 +165,8 @@ class ConformalKernelRidge(ConformalRegressor):
             return EXACT
         return Guarantee(
             "none",
-            f"{_TUNED_APART}no theorem applies. In simulations, 90% sets covered KCV.",
+            f"{_TUNED_APART}no theorem applies. In simulations with 19 to 199 rows, 90% sets "
+            "covered 89% to 90% of the time.",
         )
 
 
