@@ -18,6 +18,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
+_LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(function: F, **options: Any) -> F:
@@ -30,10 +31,9 @@ def compiled(function: F, **options: Any) -> F:
 
 def compiled_lean(function: F) -> F:
     """Compile a function that neither makes nor returns an array, without reference counts."""
-    return compiled(function, _nrt=False, no_cfunc_wrapper=True)
+    return compiled(function, **_LEAN)
 
 
 def compiled_part(function: F) -> F:
     """Compile such a function for compiled callers only. Together these halve a long compile."""
-    options = {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return cast(F, numba.njit(**_OPTIONS, **options)(function))
+    return cast(F, numba.njit(**_OPTIONS | _LEAN | {"no_cpython_wrapper": True})(function))

@@ -117,5 +117,5 @@ def _draw_images(
     rows: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
-    kept = np.flatnonzero(~np.isin(digits, choices[rng.integers(len(choices))]))
+    kept = np.flatnonzero(~np.isin(digits, choices[int(rng.integers(len(choices)))]))
     return rng.choice(pixels, rows), pixels[rng.choice(kept, rows)]

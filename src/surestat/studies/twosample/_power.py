@@ -2,9 +2,10 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def power_experiment(lab: Lab, family: Family) -> Experiment:
     """Run every test on the same samples, for each of the family's alternatives."""
     counts = lab.size(quick=(1, _ENOUGH), full=(1, 3, _ENOUGH, 27, 81))
     runs, rows = lab.size(quick=(3, 60), full=(100, family.rows))
-    findings, panels, timings = [], [], []
+    findings, timings = [], []
+    panels: list[Panel] = []
     for alternative in lab.size(quick=family.alternatives[:1], full=family.alternatives):
         name = f"{family.title}: {alternative.name}"
         outcomes = np.array(lab.replicate(name, partial(_trial, alternative, rows, counts), runs))
@@ -48,7 +50,8 @@ def _trial(
     """Return the decision and the time of each feature count, the exact test and the default."""
     x, y = alternative.draw(rows, rng)
     spectral = partial(spectral_test, x, y, kernel=alternative.kernel)
-    tests = [*(partial(spectral, n_features=n) for n in (*counts, None)), partial(compare, x, y)]
+    tests: list[Callable[..., Any]] = [partial(spectral, n_features=n) for n in (*counts, None)]
+    tests.append(partial(compare, x, y))
     outcomes = []
     with warnings.catch_warnings():
         # Its cautions are about users' tables, and over hundreds of runs some arise by chance.
