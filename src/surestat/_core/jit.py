@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
-_LEAN: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
+_LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(function: F, **options: Any) -> F:
@@ -36,4 +36,5 @@ def compiled_lean(function: F) -> F:
 
 def compiled_part(function: F) -> F:
     """Compile such a function for compiled callers only. Together these halve a long compile."""
-    return cast(F, numba.njit(**_OPTIONS | _LEAN | {"no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, **_LEAN, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(**options)(function))
