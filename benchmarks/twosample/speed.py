@@ -21,25 +21,13 @@ from benchmarks.harness import (
     overhead,
     peak_megabytes,
     peer_time,
-    run_command,
-    run_process,
     versus,
 )
-from benchmarks.twosample import spectral
+from benchmarks.twosample import large, spectral
 from benchmarks.twosample.alternatives import Array, Pair, normal_pair
 from surestat.twosample import compare, spectral_test
 
 PEERS = ("goodpoints", "hyppo", "dask")
-_HYPPO_PERMUTATIONS = 9
-_ON_A_CLUSTER = """
-import dask.dataframe as dd
-from dask.distributed import Client, LocalCluster
-from surestat.twosample import compare
-if __name__ == "__main__":
-    options = dict(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster):
-        print(compare(dd.read_parquet("a"), dd.read_parquet("b"), rng=0))
-"""
 
 
 def sweep() -> Iterator[Row]:
@@ -50,7 +38,7 @@ def sweep() -> Iterator[Row]:
         yield from _scaling()
         yield from spectral.sweep()
         yield from _commands(Path(folder))
-        yield from _beyond_memory(Path(folder))
+        yield from large.sweep(Path(folder))
 
 
 def _draw(rows: int, columns: int) -> Pair:
@@ -74,11 +62,8 @@ def _kernel_peers() -> Iterator[Row]:
         yield versus("the same, with every column and pair tested", ours, peer, theirs)
 
     x, y = _draw(2000, 10)
-    few, none = (
-        peer_time("hyppo", partial(_hyppo, x, y, n), budget=2) for n in (_HYPPO_PERMUTATIONS, 1)
-    )
-    theirs = few and none + (few - none) * 998 / (_HYPPO_PERMUTATIONS - 1)
-    remark = f"the peer is scaled from 1 and {_HYPPO_PERMUTATIONS} permutations"
+    theirs = peer_time("hyppo", partial(_hyppo, x, y), budget=2)
+    remark = "the peer's default, which is far faster than its permutations"
     ours = best_time(partial(compare, x, y))
     yield versus(
         "2,000 rows a side, 10 columns", ours, "hyppo MMD", theirs, at_least=100, remark=remark
@@ -106,10 +91,10 @@ def _actt(x: Array, y: Array) -> None:
         actt(x, y, 4, B=999, lam=bandwidths, weights=np.full(5, 0.2))
 
 
-def _hyppo(x: Array, y: Array, permutations: int) -> None:
+def _hyppo(x: Array, y: Array) -> None:
     from hyppo.ksample import MMD
 
-    MMD().test(x, y, reps=permutations, auto=False)
+    MMD().test(x, y)
 
 
 def _ks(x: Array, y: Array) -> None:
@@ -171,10 +156,10 @@ def _scaling() -> Iterator[Row]:
         "groups": (1000, by_groups),
     }
     for axis, (usual, make) in axes.items():
-        small, large = make(usual), make(10 * usual)
+        small, big = make(usual), make(10 * usual)
         case, baseline = f"{10 * usual:,} {axis}", f"{usual:,}"
-        yield overhead(case, best_time(large), baseline, best_time(small))
-        yield overhead(case, peak_megabytes(large), baseline, peak_megabytes(small), unit="MB")
+        yield overhead(case, best_time(big), baseline, best_time(small))
+        yield overhead(case, peak_megabytes(big), baseline, peak_megabytes(small), unit="MB")
 
 
 def _commands(folder: Path) -> Iterator[Row]:
@@ -190,28 +175,3 @@ def _commands(folder: Path) -> Iterator[Row]:
         at_most=None,
         repeats=1,
     )
-
-
-def _beyond_memory(folder: Path) -> Iterator[Row]:
-    """Compare folders of 1 and of 10 million rows a side, in files of half a million."""
-    rng = np.random.default_rng(0)
-    for name in "ab":
-        (folder / name).mkdir()
-        for i in range(20):
-            part = pl.DataFrame(rng.standard_normal((500_000, 10)))
-            part.write_parquet(folder / name / f"{i:02}.parquet", compression="uncompressed")
-    small = run_command("compare 'a/0[01].parquet' 'b/0[01].parquet'", folder)
-    large = run_command("compare a b", folder)
-    case = "`surestat compare` on 20 million rows in Parquet folders"
-    yield overhead(case, large.seconds, "2 million rows", small.seconds, at_most=10)
-    yield alone("its whole process", large.megabytes, at_most=1000, unit="MB")
-    (folder / "cluster.py").write_text(_ON_A_CLUSTER)
-    cluster = run_process(["cluster.py"], folder)
-    yield versus(
-        "the same on two Dask workers",
-        cluster.seconds,
-        "one process",
-        large.seconds,
-        remark="with the cluster's start",
-    )
-    yield alone("its largest process", cluster.megabytes, at_most=1000, unit="MB")
