@@ -58,9 +58,8 @@ def test_posterior_equals_the_dense_gaussian_process():
 
 def test_the_tally_of_residuals_equals_their_explicit_pasts():
     residuals = np.random.default_rng(4).normal(size=60)
-    gaps = np.where(np.isin(np.arange(60), [0, 25, 29]), np.inf, 1.0)
     pasts = np.array([residuals[t - np.arange(9)] for t in [*range(8, 25), *range(37, 60)]])
-    tally = RunTally.of(residuals, gaps)
+    tally = RunTally.of(residuals, np.array([0, 25, 29]))
     assert tally.rows == len(pasts)
     assert_allclose(tally.gram, pasts.T @ pasts, atol=1e-12)
 

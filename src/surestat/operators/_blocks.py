@@ -13,7 +13,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from surestat._core.threads import blocks
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
 from surestat.operators._noise import Noise
 from surestat.operators._sums import Sums
 
@@ -35,9 +35,22 @@ class Block(ABC):
         """Return the chosen rows of the design, (len(index), columns)."""
 
     @cached_property
+    def seen(self) -> Mask:
+        """Whether each row has an output and a whole stencil."""
+        return ~np.isnan(self.target)
+
+    @cached_property
     def observed(self) -> Integers:
-        """The rows that have an output and a whole stencil."""
-        return np.flatnonzero(~np.isnan(self.target))
+        """The rows that are `seen`."""
+        return np.flatnonzero(self.seen)
+
+    @cached_property
+    def run_starts(self) -> Integers:
+        """Where, among the observed rows, each stretch of consecutive ones begins."""
+        follows = np.append(False, self.seen[:-1])
+        follows[self.starts] = False
+        first = np.flatnonzero(self.seen & ~follows)
+        return first - np.searchsorted(np.flatnonzero(~self.seen), first)
 
     @cached_property
     def gaps(self) -> Floats:
@@ -49,9 +62,9 @@ class Block(ABC):
 
     def sums(self, noise: Noise) -> Sums:
         """Return the sums of the observed rows, whitened for this noise."""
-        if not len(self.observed):
+        if not self.seen.any():
             return self._no_sums()
-        return replace(self._sums(noise), runs=int(np.count_nonzero(self.gaps > 1)))
+        return replace(self._sums(noise), runs=len(self.run_starts))
 
     def predict(self, taps: Floats) -> Floats:
         """Return the product of each observed row with `taps`."""

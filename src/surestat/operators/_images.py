@@ -128,7 +128,7 @@ class _Patch(Block):
         """Return the product of each observed row with `taps`."""
         gains = np.tensordot(taps.reshape(len(self.spectra), -1), self._response, axes=1)
         blurred = self._pixels((gains * self.spectra).sum(axis=0))
-        return blurred.ravel()[self.observed] + self._offsets @ taps
+        return blurred.ravel()[self.seen] + self._offsets @ taps
 
     def _margin(self) -> int:
         return self.operator.radius

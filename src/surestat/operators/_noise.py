@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from surestat._core.types import Floats
+from surestat._core.types import Floats, Integers
 
 _MAX_ORDER = 8
 _MAX_GAP = 4096
@@ -64,9 +64,8 @@ class RunTally:
     gram: Floats
 
     @classmethod
-    def of(cls, residuals: Floats, gaps: Floats) -> "RunTally":
-        """Tally the observed residuals, given their distances from the ones before."""
-        starts = np.flatnonzero(gaps > 1)
+    def of(cls, residuals: Floats, starts: Integers) -> "RunTally":
+        """Tally the observed residuals, given where each run of consecutive ones starts."""
         ends = np.append(starts, len(residuals))[1:]
         early = starts[:, None] + np.arange(_MAX_ORDER)
         early = early[early < ends[:, None]]

@@ -59,9 +59,9 @@ class Passes:
 
     def residuals(self, kernel: Floats, intercept: float, sums: Sums) -> RunTally | GapTally:
         """Return the tally of the residuals that suits the runs of rows in `sums`."""
-        tally = RunTally if sums.rows >= _LONG_RUN * sums.runs else GapTally
+        in_runs = sums.rows >= _LONG_RUN * sums.runs
         taps = kernel * self.operator._cell
-        return self._add_up(partial(_tally, tally, taps, intercept)).value
+        return self._add_up(partial(_tally, in_runs, taps, intercept)).value
 
     def _add_up(self, function: Callable[[Block], Any]) -> Total:
         return self.records.pieces.sum(partial(_total, self.operator, function, self.workers))
@@ -89,5 +89,10 @@ def _total(
     return reduce(op.add, totals, Total(None, records, longest))
 
 
-def _tally(tally: Any, taps: Floats, intercept: float, block: Block) -> RunTally | GapTally:
-    return tally.of(block.target[block.observed] - block.predict(taps) - intercept, block.gaps)
+def _tally(in_runs: bool, taps: Floats, intercept: float, block: Block) -> RunTally | GapTally:
+    residuals = block.target[block.seen]
+    residuals -= block.predict(taps)
+    residuals -= intercept
+    if in_runs:
+        return RunTally.of(residuals, block.run_starts)
+    return GapTally.of(residuals, block.gaps)

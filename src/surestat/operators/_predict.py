@@ -56,7 +56,7 @@ def _apply(
     values, taps = np.full(ends[-1], np.nan), kernel * operator._cell
 
     def fill(block: Block) -> None:
-        values[block.target[block.observed].astype(np.intp)] = block.predict(taps)
+        values[block.target[block.seen].astype(np.intp)] = block.predict(taps)
 
     list(map_blocks(operator, fill, None, numbered))
     return shaped(values + intercept)

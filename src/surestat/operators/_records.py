@@ -136,14 +136,21 @@ def _to_stack(values: Any, source: str, dimensions: int) -> Floats:
         if column.kind not in ("number", "boolean"):
             raise InputError(f"{source} holds {column.kind} values; give numbers.")
         array = column.values.reshape(array.shape)
-    # The extremes find an infinity without a mask as large as the data.
-    if max(-float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))) > _LARGEST:
+    if _is_huge(array):
         where = np.argwhere(np.abs(array, dtype=float) > _LARGEST)[0].tolist()
         raise InputError(
             f"{source} holds {array[*where]} at index {where}; give numbers whose squares are "
             "finite, and NaN for a gap."
         )
     return array if array.ndim > dimensions else array[None]
+
+
+def _is_huge(array: Floats) -> bool:
+    """Find an infinity without a mask as large as the data, and without gaps in a single pass."""
+    with np.errstate(all="ignore"):
+        if array.dtype.kind != "f" or float(np.vecdot(array, array).sum()) < _LARGEST:
+            return False
+    return max(-float(np.fmin.reduce(array, None)), float(np.fmax.reduce(array, None))) > _LARGEST
 
 
 def _check_dimensions(shape: tuple[int, ...], source: str, dimensions: int) -> None:

@@ -115,7 +115,7 @@ class LinearStrip(Strip):
     def predict(self, taps: Floats) -> Floats:
         """Return the product of each observed row with `taps`."""
         on_window = self.stencil._taps(taps.reshape(len(self.signal), -1))
-        return window_products(self.signal, on_window)[self.observed]
+        return window_products(self.signal, on_window)[self.seen]
 
     def _sums(self, noise: Noise) -> Sums:
         if noise.kind == "continuous":
@@ -143,4 +143,4 @@ def _mapped(sums: Sums, to_lags: Linear, width: int) -> Sums:
         mapped = to_lags(rows[:, :-1].reshape(len(rows), -1, width))
         return np.hstack([mapped.reshape(len(rows), -1), rows[:, -1:]])
 
-    return replace(sums, mean=apply(sums.mean[None])[0], scatter=apply(apply(sums.scatter).T).T)
+    return replace(sums, mean=apply(sums.mean[None])[0], scatter=apply(apply(sums.scatter).T))
