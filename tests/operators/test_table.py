@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from surestat import InputError
+from surestat import InputError, NoEstimateError
 from surestat.operators import Convolution, learn_kernel, learn_kernel_from_table
 from tests.operators.oracles import bump, simulate
 
@@ -37,7 +37,11 @@ def test_rows_are_put_in_order_and_missing_steps_are_gaps(frequency, step):
 
 def test_numbers_are_a_time_only_by_name():
     table = long_table(np.arange(120)[::-1] / 3)
-    assert fit(table).step is None
+    assert fit(table).step == "1 row"
+    assert "No time column was used" in " ".join(str(fit(table)).split())
+    assert fit(table.rename(columns={"when": "time_sec"})).step == "0.3333 of 'time_sec'"
+    seconds = long_table(np.arange(120) + 1701010100).rename(columns={"when": "timestamp"})
+    assert fit(seconds).step == "1 of 'timestamp'"
     assert fit(table.rename(columns={"when": "Time (s)"})).step == "0.3333 of 'Time (s)'"
     assert_allclose(fit(table[::-1], time="when").kernel, fit(table, time="when").kernel)
 
@@ -55,6 +59,52 @@ def test_bad_times_are_refused_by_name(time, message):
     times[30] = time
     with pytest.raises(InputError, match=message):
         fit(long_table(times), time="when")
+
+
+@pytest.mark.parametrize(
+    ("frequency", "spell"),
+    [
+        ("D", lambda dates: dates.strftime("%Y-%m-%d")),
+        ("h", lambda dates: dates.tz_localize("UTC").astype(str)),
+        ("MS", lambda dates: dates.strftime("%Y-%m")),
+        ("MS", lambda dates: dates.strftime("%b %Y")),
+        ("QS", lambda dates: dates.to_period().astype(str)),
+    ],
+)
+def test_dates_may_be_text(frequency, spell):
+    dates = pd.date_range("2001-01-01", periods=120, freq=frequency)
+    result = fit(long_table(spell(dates)).sample(frac=1, random_state=0))
+    assert result.step == fit(long_table(dates)).step
+    assert_allclose(result.kernel, learn_kernel(U, F, OPERATOR).kernel, atol=1e-9)
+
+
+@pytest.mark.parametrize(("frequency", "form"), [("D", "%Y%m%d"), ("MS", "%Y%m")])
+def test_dates_in_digits_have_no_gap_at_the_turn_of_the_year(frequency, form):
+    digits = pd.date_range("2001-11-01", periods=120, freq=frequency).strftime(form).astype(int)
+    assert fit(long_table(digits), time="when").rows == np.isfinite(F).sum()
+
+
+def test_dates_that_could_be_misread_are_refused():
+    with pytest.raises(InputError, match="time column 'when' holds '01/01/2001'"):
+        fit(long_table(pd.date_range("2001-01-01", periods=120).strftime("%d/%m/%Y")))
+
+
+def test_a_pandas_index_of_dates_is_the_time():
+    table = long_table(pd.date_range("2001-01-01", periods=120, freq="MS"))
+    expected, shuffled = fit(table).kernel, table.sample(frac=1, random_state=0)
+    dated = shuffled.set_index("when").rename_axis(None)
+    for indexed in (dated, dated.to_period("M"), shuffled.set_index(["Run", "when"])):
+        assert_allclose(fit(indexed).kernel, expected, atol=1e-9)
+    even = table.set_index("when")[:120]
+    assert learn_kernel(even["u"], even["f"], OPERATOR).rows == 113
+    for uneven in (even[::-1], even.drop(even.index[50])):
+        with pytest.raises(InputError, match="dates that index u are out of order or unevenly"):
+            learn_kernel(uneven["u"], uneven["f"], OPERATOR)
+
+
+def test_weekends_are_named_as_the_cause_of_too_few_rows():
+    with pytest.raises(NoEstimateError, match=r"missing step of 1 day of 'when'.*time=None"):
+        fit(long_table(pd.bdate_range("2001-01-01", periods=120)))
 
 
 def test_two_date_columns_are_ambiguous():

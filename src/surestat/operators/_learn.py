@@ -18,11 +18,12 @@ from surestat.operators._identifiability import Identifiability
 from surestat.operators._noise import Noise, better_noise
 from surestat.operators._operator import Operator, check_operator
 from surestat.operators._passes import Passes
-from surestat.operators._records import UNLABELLED, Records, matched_inputs, to_records
+from surestat.operators._records import ROW, UNLABELLED, Records, matched_inputs, to_records
 from surestat.operators._result import KernelFit
 from surestat.operators._spectrum import Spectrum
 from surestat.operators._sums import Equations, Sums
 from surestat.operators._tamed import TamedLeastSquares, cutoff, tamed
+from surestat.operators._times import AS_THEY_STAND
 
 Method = Literal["evidence", "tlse", "cutoff", "dartr", "ridge"]
 NoiseOption = Literal["auto", "white", "autoregressive"]
@@ -170,10 +171,12 @@ def _observed_sums(passes: Passes, intercept: bool) -> tuple[Sums, int]:
     """Return the sums and the number of records, if every input varies over enough rows."""
     sums, count = passes.sums(_WHITE)
     if sums.rows < _MIN_ROWS + intercept:
+        step = passes.records.step
+        timed = f" Each missing step of {step} is a gap. {AS_THEY_STAND}"
         raise NoEstimateError(
             f"Only {sums.rows} points have an output and no gap in their stencil of inputs, and a "
             f"fit needs at least {_MIN_ROWS + intercept}. Use fewer lags or fill the gaps in the "
-            "input."
+            f"input.{timed if step not in (None, ROW) else ''}"
         )
     names = passes.records.inputs
     for name, varies in zip(names, np.split(sums.varies()[:-1], len(names)), strict=True):

@@ -11,8 +11,11 @@ from surestat._core.columns import has_names, to_array, to_column, to_columns
 from surestat._core.errors import InputError
 from surestat._core.partitions import Partitions, is_partitioned
 from surestat._core.types import Floats
+from surestat.operators._times import check_index
 
 UNLABELLED = object()
+# The step of a table without a time column.
+ROW = "1 row"
 _LARGEST = 1e140
 
 
@@ -53,6 +56,8 @@ def to_records(u: Any, f: Any, dimensions: int) -> Records:
     """Check that u and f agree, and return their records. `UNLABELLED` outputs are zeros."""
     inputs = named_inputs(u)
     signals = to_signals(inputs)
+    for source, data in (("u", u), *signals.items(), ("f", f)):
+        check_index(data, source)
     output: Hashable = "f"
     if f is not UNLABELLED:
         output, signals["f"] = _only_column(f) if has_names(f) else (output, f)

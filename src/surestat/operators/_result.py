@@ -16,6 +16,7 @@ from surestat.operators._identifiability import Identifiability
 from surestat.operators._noise import Noise
 from surestat.operators._operator import Operator
 from surestat.operators._predict import predict
+from surestat.operators._records import ROW
 from surestat.operators._spectrum import flat_kernel
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class KernelFit(Result):
     lags
         The lags, in steps of the grid.
     step
-        What a step is, if a table's time column set it.
+        What a step is in a table, such as "1 day of 'date'", or "1 row" without a time column.
     intercept
         The constant level of f, or 0 if none was fitted.
     inputs, output
@@ -118,7 +119,9 @@ class KernelFit(Result):
             f"{format_number(self.residual_sd)} ({self.noise} noise)."
         )
         tables = [self._values(i) for i in range(len(self.inputs))]
-        if self.step is not None:
+        if self.step == ROW:
+            fitted += " No time column was used: the rows were taken in order, one lag apart."
+        elif self.step is not None:
             fitted += f" One lag is {self.step}; the rows were put in that order, with gaps kept."
         notes = [fitted, self.identifiability.words()]
         last, peak = np.abs(self.kernel[..., -1]), np.abs(self.kernel).max(axis=-1)

@@ -16,17 +16,18 @@ from surestat._core.columns import Column, has_names, refuse_infinite, to_column
 from surestat._core.errors import InputError
 from surestat._core.partitions import Partitions, to_partitions
 from surestat._core.types import Floats
+from surestat.operators._calendar import with_index
 from surestat.operators._learn import Method, NoiseOption, fit_records
 from surestat.operators._operator import Operator, check_operator
 from surestat.operators._passes import Passes
-from surestat.operators._records import Records, Stack
+from surestat.operators._records import ROW, Records, Stack
 from surestat.operators._result import KernelFit
 from surestat.operators._tamed import TamedLeastSquares
 from surestat.operators._times import (
-    check_times,
     describe_step,
     find_time,
     grid_positions,
+    to_times,
     usual_step,
 )
 
@@ -55,7 +56,7 @@ def learn_kernel_from_table(
     time
         The column of dates or times. The rows are put in its order, missing steps become gaps,
         and a step that is no multiple of the usual one is refused. ``"auto"`` finds the column by
-        its type or name, if there is one. None takes the rows as they stand.
+        its cells or name, or takes a pandas index of dates. None takes the rows as they stand.
     record
         The column that tells separate records apart.
     operator, method, intercept, noise, workers
@@ -70,7 +71,8 @@ def learn_kernel_from_table(
             "one input, and name each column once."
         )
     operator._check_size(len(signals) - 1)
-    records = _to_records(to_partitions(table), _Layout(tuple(signals), time, record))
+    pieces = to_partitions(table).transformed(with_index)
+    records = _to_records(pieces, _Layout(tuple(signals), time, record))
     return fit_records(Passes(operator, records, workers), method, intercept, noise)
 
 
@@ -90,7 +92,7 @@ class _Layout:
         time = self.time
         if time == "auto":
             time = find_time(piece, exclude=[*signals, self.record])
-        clock = None if time is None else to_columns(piece, _SOURCE, [time])[0]
+        clock = None if time is None else to_times(to_columns(piece, _SOURCE, [time])[0])
         return _Layout(signals, time, self.record), clock and replace(clock, values=np.empty(0))
 
     def split(self, piece: Any) -> dict[Hashable, Floats]:
@@ -104,7 +106,7 @@ class _Layout:
                 )
             refuse_infinite(column, _SOURCE)
         if self.time is not None:
-            check_times(columns[-1])
+            columns[-1] = to_times(columns[-1])
         values = np.array([column.values for column in columns], dtype=float)
         if not values.size:
             return {}
@@ -149,7 +151,7 @@ def _to_records(pieces: Partitions, layout: _Layout) -> Records:
         own = pieces.transformed(partial(_own_stacks, layout, shared, clock, step))
         parts = parts.on_dask() if own.delayed else parts
         parts = replace(own, pieces=[*own.pieces, *(parts.pieces if stacks else [])])
-    grid = f"{describe_step(clock, step)} of {clock.name!r}" if clock else None
+    grid = f"{describe_step(clock, step)} of {clock.name!r}" if clock else ROW
     return Records(parts, layout.signals[:-1], layout.signals[-1], grid)
 
 

@@ -9,16 +9,21 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import check_memory, listing, name_key
-from surestat._core.columns import Column, to_columns
+from surestat._core.columns import Column, to_column, to_columns
 from surestat._core.errors import InputError
 from surestat._core.summary import format_number
 from surestat._core.types import Floats, Integers
+from surestat.operators._calendar import as_dates, dated_index, looks_like_dates
 
-_TIME_NAME = re.compile(r"(t|time|date|datetime|timestamp|day|year)([ _]?[(\[].*|_m?s|_utc)?")
+_TIME_NAME = re.compile(
+    r"(t|(date|elapsed|sample)?[ _]?time([ _]?stamp)?|elapsed|date|datum|fecha|zeit|period"
+    r"|(second|minute|hour|day|week|month|quarter|year)s?)"
+    r"([ _]?[(\[].*|[ _]([mun]?s|secs?|seconds|min|minutes|h|hours|d|days|utc))?"
+)
 # Wide enough for calendar months, daylight saving and rounded clocks.
 _JITTER = 0.1
 _UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("hours", 3600))
-_IGNORE = "To take the rows as they stand, use time=None (--time none)."
+AS_THEY_STAND = "To take the rows as they stand, use time=None (--time none)."
 
 
 def is_time_name(name: Hashable) -> bool:
@@ -30,29 +35,55 @@ def is_time_name(name: Hashable) -> bool:
 def find_time(table: Any, exclude: Iterable[Hashable]) -> Hashable | None:
     """Return the name of the column of dates, or else of the one that is named as a time."""
     used = set(map(name_key, exclude))
-    filled = []
+    dated, written, named = [], [], []
     for name in table if isinstance(table, Mapping) else nw.from_native(table).columns:
+        if name_key(name) in used:
+            continue
         # A column that is not in use may hold anything.
         with suppress(InputError):
-            if name_key(name) not in used:
-                filled += [c for c in to_columns(table, "the table", [name]) if not c.gaps.all()]
-    names = [column.name for column in filled if column.kind == "date"]
-    names = names or [column.name for column in filled if is_time_name(column.name)]
+            (column,) = to_columns(table, "the table", [name])
+            if column.gaps.all():
+                continue
+            if column.kind == "date":
+                dated.append(name)
+            elif column.levels and (looks_like_dates(column) or as_dates(column).kind == "date"):
+                written.append(name)
+        if is_time_name(name):
+            named.append(name)
+    names = dated or written or named
     if len(names) > 1:
-        raise InputError(f"{listing(names)} could each be the time; name one as time. {_IGNORE}")
+        raise InputError(
+            f"{listing(names)} could each be the time; name one as time. {AS_THEY_STAND}"
+        )
     return names[0] if names else None
 
 
-def check_times(times: Column) -> None:
-    """Refuse times that are text, or that are missing."""
+def to_times(column: Column) -> Column:
+    """Return a column as dates or numbers. Refuse other text, and times that are missing."""
+    times = as_dates(column)
     if times.kind not in ("date", "number"):
         raise InputError(
-            f"The time column {times.name!r} holds text; give dates or numbers. {_IGNORE}"
+            f"The time column {times.name!r} holds {listing(times.levels or [True, False], 2)}; "
+            f"give numbers, or dates such as 2024-01-31. {AS_THEY_STAND}"
         )
     if (unknown := ~np.isfinite(times.values)).any():
         raise InputError(
             f"The time column {times.name!r} has no value at row index {unknown.argmax()}; give "
             "every row its time."
+        )
+    return times
+
+
+def check_index(data: Any, source: str) -> None:
+    """Refuse a pandas frame or series whose dates show that its rows are no even grid."""
+    if (dates := dated_index(data)) is None or len(dates) < 2:
+        return
+    seconds = to_column(dates.to_series(), "index", source).values
+    if not (np.abs(np.diff(seconds) / usual_step([seconds]) - 1) <= _JITTER).all():
+        raise InputError(
+            f"The dates that index {source} are out of order or unevenly spaced. Use "
+            "learn_kernel_from_table, which orders the rows and keeps the gaps, or pass "
+            ".to_numpy() to take the rows as they stand."
         )
 
 
@@ -75,12 +106,13 @@ def grid_positions(times: Column, step: float) -> Integers:
         if first == second:
             raise InputError(
                 f"The time column {times.name!r} repeats {_moment(times, first)}. If the table "
-                f"holds several records, name their column as record. {_IGNORE}"
+                f"holds several records, name their column as record; if the time is spread over "
+                f"several columns, join them. {AS_THEY_STAND}"
             )
         raise InputError(
             f"The time column {times.name!r} has an irregular step: from {_moment(times, first)} "
             f"to {_moment(times, second)} is no multiple of the usual "
-            f"{describe_step(times, step)}. Resample the table to one step. {_IGNORE}"
+            f"{describe_step(times, step)}. Resample the table to one step. {AS_THEY_STAND}"
         )
     request = f"Filling the gaps in the time column {times.name!r}"
     check_memory(request, 64 * whole.sum(), "Label the stretches as separate records.")
