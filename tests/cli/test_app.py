@@ -1,6 +1,7 @@
 """How any command starts and ends."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,8 @@ import polars as pl
 import pytest
 
 from surestat import InputError
-from surestat.cli._options import Reading
+from surestat.cli import _app
+from surestat.cli._options import Output, Reading
 
 COMMANDS = ["demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce"]
 LIFETEST = "lifetest t.csv --time time --failed failed --tested tested"
@@ -97,8 +99,25 @@ def test_how_a_broken_off_run_ends(run, monkeypatch, error, status, shown):
     assert (done.status, done.err[:7]) == (status, shown)
 
 
-def test_a_closed_pipe_ends_quietly(run_with_table):
-    child = process(f"sys.exit(main({LIFETEST.split()}))")
+@pytest.mark.parametrize(("error", "kept"), [(KeyboardInterrupt, True), (BrokenPipeError, False)])
+def test_outputs_are_replaced_only_once_the_whole_run_is_done(run, monkeypatch, error, kept):
+    def fail(*_):
+        raise error
+
+    pl.DataFrame({"x": range(30), "y": [i * i % 7 for i in range(30)]}).write_csv("t.csv")
+    outputs = [Path("p.csv"), Path("r.html")]
+    for path in outputs:
+        path.write_text("mine")
+    monkeypatch.setattr(Output, "show", fail)
+    with pytest.raises(error):
+        _app.run(shlex.split("predict t.csv t.csv --target y --out p.csv --report r.html"))
+    assert [path.read_bytes() == b"mine" for path in outputs] == [kept, kept]
+    assert len(list(Path().iterdir())) == 3
+
+
+@pytest.mark.parametrize("line", [LIFETEST, "--help"])
+def test_a_closed_pipe_ends_quietly(run_with_table, line):
+    child = process(f"sys.exit(main({line.split()}))")
     child.stdout.close()
     with child.stderr:
         assert (child.stderr.read(), child.wait()) == (b"", 141)

@@ -4,7 +4,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import copy_context
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -51,20 +51,22 @@ def run(arguments: Sequence[str]) -> int:
         raise InputError(f"{error} {advice}") from error
     except CycloptsError as error:
         raise InputError(str(error)) from error
-    _check_outputs(bound.arguments)
-    context = copy_context()
-    context.run(current_run.set, Run(shlex.join(["surestat", *arguments])))
-    with warnings.catch_warnings(action="always", category=SurestatWarning):
+    with ExitStack() as stack:
+        stack.callback(
+            current_run.reset, current_run.set(Run(shlex.join(["surestat", *arguments])))
+        )
+        stack.enter_context(_guarding_outputs(bound.arguments))
+        stack.enter_context(warnings.catch_warnings(action="always", category=SurestatWarning))
         warnings.showwarning = _show_warning
-        return context.run(command, *bound.args, **bound.kwargs) or 0
+        return command(*bound.args, **bound.kwargs) or 0
 
 
-def _check_outputs(arguments: Mapping[str, Any]) -> None:
-    """Refuse a bad ``--out`` or ``--report`` now, and not once the work is done."""
+def _guarding_outputs(arguments: Mapping[str, Any]) -> AbstractContextManager[None]:
+    """Refuse a bad ``--out`` or ``--report`` before the work, and put them in place after it."""
     out, report = arguments.get("out"), getattr(arguments.get("output"), "report", None)
     if out is None and report is None:
-        return
-    from surestat.files import check_table_path, check_writable
+        return nullcontext()
+    from surestat.files import all_or_none, check_table_path, check_writable
 
     inputs = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
     for path in filter(None, [out, report]):
@@ -73,6 +75,7 @@ def _check_outputs(arguments: Mapping[str, Any]) -> None:
         check_table_path(out)
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {report}: a report is a web page, so name it FILE.html.")
+    return all_or_none()
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,5 +1,7 @@
 """How a run ends: with a status, and at most one message."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -12,6 +14,8 @@ from surestat._core.summary import printable
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if arguments is None:
+        _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a letter shows its code. A pipe or file loses nothing.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
@@ -22,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         status = run(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
-    except BrokenPipeError:
+    except (BrokenPipeError, SystemExit):  # Rich, which prints the help, raises the second.
         # Python flushes once more as it exits, and would complain about the same pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -39,6 +43,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         return 70
     return status
+
+
+def _spare_the_collector() -> None:
+    """Save a short run the search for garbage among the modules, as they load and as it exits."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(cause: object) -> int:

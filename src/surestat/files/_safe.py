@@ -4,17 +4,40 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from fnmatch import fnmatch
 from pathlib import Path
 
 from surestat._core.errors import InputError
 from surestat.files._parquet import SUFFIXES
 
+_held: ContextVar[ExitStack] = ContextVar("held")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to, which replaces `path` if the block ends well."""
+    with ExitStack() as own:
+        yield own.enter_context(_draft_of(path))
+        if (drafts := _held.get(None)) is not None:
+            drafts.push(own.pop_all())
+
+
+@contextmanager
+def all_or_none() -> Iterator[None]:
+    """Hold back every file written in this block until the whole block has ended well."""
+    with ExitStack() as drafts:
+        drafts.callback(_held.reset, _held.set(drafts))
+        try:
+            yield
+        except BrokenPipeError:
+            drafts.close()  # A reader that stops early, as head does, still wants the files.
+            raise
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
     check_writable(path)
     target = path.resolve()
     if target.exists() and not target.is_file():

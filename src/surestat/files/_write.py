@@ -13,6 +13,7 @@ import polars as pl
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError
+from surestat._core.progress import track
 from surestat.files._safe import replacing
 
 Write: TypeAlias = Callable[[pl.DataFrame], None]
@@ -124,7 +125,8 @@ def _workbook(path: Path) -> Iterator[Write]:
                 )
             if written == 0:
                 sheet.write_row(0, 0, batch.columns)
-            for row in zip(*map(_savable, batch), strict=True):
+            rows = zip(*map(_savable, batch), strict=True)
+            for row in track(rows, "Writing the sheet", len(batch)):
                 written += 1
                 sheet.write_row(written, 0, row)
 
