@@ -59,6 +59,7 @@ SAME_WITH_A_NOTE = {
     "read as Windows-1252": GERMAN.encode("cp1252"),
     r"row 2 \('kg' and 'pcs'\) was taken as units": HEADER + ",kg,pcs,\n" + ROWS,
     r"row 2 \('\[date\]'": HEADER + "[date],(kg),-,-\n" + ROWS,
+    r"row 2 \('yyyy-mm-dd', 'mmol/L' and '1'": HEADER + "yyyy-mm-dd,mmol/L,1,\n" + ROWS,
     "row 2 was taken as the header": "When,What,,Where\n" + CLEAN,
     "row 4 was taken as the header": "Operator,Ann\nDate,2024-04-01\n\n" + CLEAN,
     "row 3 is empty and was left out": CLEAN.replace("Zürich\n", "Zürich\n,,,\n"),
@@ -76,6 +77,11 @@ REFUSED = {
     r"row 6, column 'a': '10' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
     r"row 6, column 'day': 'Source: us' is a footnote": CLEAN
     + ",,,\nSource: us,,,\nNote: none,,,\n",
+    r"row 5, column 'g': 'Average' marks": "n,g,x\n1,a,1.5\n2,b,2.5\n3,c,7\n,Average,3.7\n",
+    r"row 11, column 'x': '13.4' marks": "n,x\n" + "7,1.5\n" * 9 + "7,13.4\n",
+    r"row 5, column 'g': 'Total' marks .* --text 'g'": "g,x\na,1\nb,2\nc,3\nTotal,9\n",
+    r"row 4, column 'g': 'Source: us' is a footnote": "g,x\nu,2\nv,4\nSource: us,\n",
+    r"'ann  1.5'.* --separator space": "name x\nann  1.5\nbob  2.5\n",
     r"duplicate column name 'count', in columns 3 and 4": CLEAN.replace("city", "count "),
     r"row 3: a quoted cell does not end": CLEAN.replace("0.25", '"0.25'),
     r"row 1: the header holds values .* --header-row 0": ROWS,
@@ -114,6 +120,8 @@ def test_names_the_place_and_the_cause(read, message):
         "id,2020,2021,2022,2023\na,1,5,3,4\nb,2,7,1,1\nc,5,1,1,1\n",
         "0,1\n0.5,1.5\n2.5,3.5\n1.5,0.5\n",
         "name,x,y\nann,NA,NA\nbob,1,2\ncy,3,5\n",
+        "sex,x,y\nm,-,-\nf,1,2\nm,3,5\n",
+        "country,2019,2020\na,1,5\nb,2,7\nc,5,1\n",
         "a,b\nu,v\n\nw,x\ny,z\n",
         'pipe,x\n5" wide,1\nthin,2\nthick,4\n',
     ],
@@ -121,6 +129,30 @@ def test_names_the_place_and_the_cause(read, message):
 def test_data_that_only_resemble_a_total_title_or_units_stay(read, text):
     table = read(text)
     assert (table.columns, len(table)) == (text.split("\n")[0].split(","), 3)
+
+
+def test_a_row_that_is_only_called_total_stays(read):
+    with pytest.warns(SurestatWarning, match="row 5, column 'firm': 'Total' was kept as data"):
+        assert len(read("firm,x\nShell,1.5\nBP,2.5\nExxon,7\nTotal,3.1\n")) == 4
+    assert len(read("firm,x\nShell,1.5\nBP,2.5\nExxon,7\nTotal,8\n", text=("firm",))) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Weights of mice\nx\n1\n2\n",
+        "Sales report, final\nx,y\n1,5\n2,7\n",
+        "Instrument,XR-5\nOperator,Ann\nRate,100\n\nx,y\n1,5\n2,7\n",
+    ],
+)
+def test_a_title_as_wide_as_a_narrow_table_is_passed_over(read, text):
+    with pytest.warns(SurestatWarning, match="was taken as the header"):
+        assert read(text)["x"].to_list() == [1, 2]
+
+
+def test_a_thousands_point_far_below_decimal_commas_is_no_decimal_mark(read):
+    with pytest.raises(InputError, match=r"row 1002, column 'x': '1\.500' is ambiguous"):
+        read("n;x\n" + "1;0,25\n" * 1000 + "2;1.500\n")
 
 
 def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read):

@@ -30,7 +30,12 @@ from surestat.files import read_table
         (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
         (["pass", " fail ", "NA"], ["pass", "fail", None]),
         (["None", "mild", "-"], ["None", "mild", "-"]),
-        (["EU", "NA", ""], ["EU", "NA", None]),
+        (["Na", "K", "NaN"], ["Na", "K", None]),
+        (["1,23,456", "12,34,567.5"], [123456, 1234567.5]),
+        (["1:20", "1:80", "1:160"], ["1:20", "1:80", "1:160"]),
+        (["2023-12", "2024-01"], [date(2023, 12, 1), date(2024, 1, 1)]),
+        (["Dec 2023", "Jan 2024"], [date(2023, 12, 1), date(2024, 1, 1)]),
+        (["2011-12", "2012-13"], ["2011-12", "2012-13"]),
         (["A1", "17", "B2", "C3"], ["A1", "17", "B2", "C3"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["36 months", "60 months"], ["36 months", "60 months"]),
@@ -46,6 +51,7 @@ def test_values(column, cells, values):
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d.%m.%y"),
         *("%m/%d/%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%d. %B %Y"),
+        *("%a, %d %b %Y", "%d%b%Y"),
     ],
 )
 def test_dates(column, form):
@@ -85,6 +91,12 @@ def test_times_are_read_in_utc(column, cell):
         (["10²", "2"], "'10²' is not a number"),
         (["<0.5"] * 20 + [f"1.{i}" for i in range(10)], "row 2, .* is not a number"),
         (["1 kg", "2 kg", "5 kg"], "row 2, .* has a unit beside its number"),
+        (["1.5 kg", "300 g", "4.5 kg"], "row 2, .* has a unit beside its number"),
+        (["EUR 1.50", "EUR 2.25", "EUR 7.00"], "row 2, .* has a unit beside its number"),
+        (["ND"] * 12 + ["1.1", "2.3", "0.9"], "row 2, .* is not a number.*--header-row 2"),
+        (["0", "1", "2"] * 30 + ["error"] * 3, "row 92, .* is not a number"),
+        (["0.5", "1", "2", "error"] * 9, "row 5, .* is not a number"),
+        (["24-01-15", "24-02-20"], "row 2, .* the year may come first or last"),
         (["5%", "0.07", "6%"], "row 3, .* has another unit"),
         (["1", "#DIV/0!"], "row 3, column 'x': '#DIV/0!' is a spreadsheet error"),
         (["a", "#N/A"], "row 3, column 'x': '#N/A' is a spreadsheet error"),
@@ -94,6 +106,33 @@ def test_times_are_read_in_utc(column, cell):
 def test_refusals(column, cells, message):
     with pytest.raises(InputError, match=message):
         column(*cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "note"),
+    [
+        (["0", "1", "2", "3+"] * 5, r"row 5, column 'x': '3\+' stands among whole numbers"),
+        (["113803", "PC 17599", "373450", "PP 9549", "17463", "A/5 211"], "row 3, .* stands among"),
+        (["64 GB", "128 GB", "256 GB"] * 3, "row 2, .* was read as categories"),
+        ([f"{day}. Okt 2024" for day in range(1, 20)], "row 2, .* was read as categories"),
+        (["DE", "NA"], "'NA' among codes"),
+        (["EMEA", "NA", "APAC"], "'NA' among codes"),
+    ],
+)
+def test_levels_that_could_be_something_else_are_kept_with_a_warning(column, cells, note):
+    with pytest.warns(SurestatWarning, match=note):
+        assert column(*cells) == cells
+
+
+@pytest.mark.parametrize(("separator", "mark", "other"), [("\t", ".", ","), (";", ",", ".")])
+def test_measurements_that_all_have_three_decimals(column, separator, mark, other):
+    digits = range(101, 500, 37)
+    with pytest.warns(SurestatWarning, match="three decimals"):
+        found = column(*(f"7{mark}{d}" for d in digits), separator=separator)
+    assert found == [float(f"7.{d}") for d in digits]
+    for cells in ([f"7{other}{d}" for d in digits], [f"{d}{mark}500" for d in digits]):
+        with pytest.raises(InputError, match="ambiguous"):
+            column(*cells, separator=separator)
 
 
 def test_the_file_then_the_user_settle_an_ambiguous_number(read, column):

@@ -12,8 +12,8 @@ from surestat._core.checks import check_memory
 from surestat._core.errors import InputError
 from surestat.files._declared import to_kind
 from surestat.files._format import Format
+from surestat.files._kinds import wanted_kind
 from surestat.files._source import Request, Source, check_unpacked_size
-from surestat.files._types import wanted_kind
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -10,6 +10,10 @@ from surestat._core.checks import listing, name_key
 from surestat._core.errors import warn
 from surestat.files._cells import TEXT_GAPS, Cells
 
+# Na is sodium, and Nan a name.
+_GAPS = {case(gap) for gap in TEXT_GAPS for case in (str.lower, str.upper, str.title)}
+_GAPS = _GAPS - {"Na", "Nan"} | {"NaN", "N/a"}
+_REGION = "^ *([A-Z]{2}|EMEA|APAC|APJC?|LATAM|MEA|MENA|ANZ|ROW)? *$"
 _SHORT_WORDS = ("no", "ok", "on")
 _MOST_LEVELS = 2000
 
@@ -17,9 +21,13 @@ _MOST_LEVELS = 2000
 def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
     """Return the words without stray spaces, spelt as in the column `like` where it has them."""
     like = None if like is None else like.cast(pl.String)
-    gaps = frozenset({""}) if _are_regions(cells.text if like is None else like) else TEXT_GAPS
-    text = cells.without(gaps).text.str.normalize("NFC")
     place = f"{cells.label}: column {cells.name!r}"
+    are_regions = _are_regions(cells.text if like is None else like)
+    text = cells.text.str.strip_chars()
+    text = text.set(text.is_in(list(_GAPS - {"NA"} if are_regions else _GAPS)), None)
+    if are_regions and (text == "NA").any():
+        warn(f"{place} has 'NA' among codes, so it was read as a level. Leave a gap empty there.")
+    text = text.str.normalize("NFC")
     text = _respelt(text, _merged_spellings(_levels(text), place))
     if like is None:
         return text
@@ -27,8 +35,8 @@ def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
 
 
 def _are_regions(text: pl.Series) -> bool:
-    """Whether all cells are codes of two letters: among EU and AP, NA is North America."""
-    return all(part.str.contains("^ *([A-Z]{2})? *$").all() for part in (text.head(9), text))
+    """Whether all cells are codes of places: among DE or EMEA, NA is Namibia or North America."""
+    return all(part.str.contains(_REGION).all() for part in (text.head(9), text))
 
 
 def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:

@@ -62,7 +62,9 @@ class Cells:
 
     def refuse_at(self, index: int, cause: str) -> NoReturn:
         """Raise for one cell. `cause` continues a sentence that starts with its text."""
-        raise InputError(
-            f"{self.label}, row {self.rows[index]}, column {self.name!r}: "
-            f"{str(self.text[index])[:60]!r} {cause}"
-        )
+        raise InputError(f"{self.place(index)} {cause}")
+
+    def place(self, index: int) -> str:
+        """Return where one cell stands, and its text."""
+        text = str(self.text[index])[:60]
+        return f"{self.label}, row {self.rows[index]}, column {self.name!r}: {text!r}"

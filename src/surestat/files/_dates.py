@@ -11,7 +11,8 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _CLOCK = r"(?<hour>\d{1,6}):(?<minute>[0-5]\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
 _STAMP = (
-    rf"^(?<a>\d{{4}}|\d\d?|{_NAME})(?<mark>[-/. ]) ?(?<b>\d\d?|{_NAME})(?:st|nd|rd|th)?,?[-/. ] ?"
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
+    rf"(?<a>\d{{4}}|\d\d?|{_NAME})(?<mark>[-/. ]) ?(?<b>\d\d?|{_NAME})(?:st|nd|rd|th)?,?[-/. ] ?"
     rf"(?<c>\d{{4}}|\d\d?)(?:(?:t|,? +){_CLOCK} ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
 )
 
@@ -20,7 +21,7 @@ def is_date(text: pl.Series) -> pl.Series:
     """Return which cells are dates, with the day first or the month."""
     if (plain := _from_iso(text)) is not None:
         return plain.is_not_null()
-    parts = _parts(text, _STAMP)
+    parts = _stamps(text)
     if parts["a"].count() == 0:
         return parts["a"].is_not_null()
     return _days(parts, day_first=True).fill_null(_days(parts, day_first=False)).is_not_null()
@@ -33,7 +34,9 @@ def to_dates(cells: Cells, order: str | None) -> pl.Series:
     """
     if (plain := _from_iso(cells.text)) is not None:
         return plain
-    parts = _parts(cells.text, _STAMP)
+    parts = _stamps(cells.text)
+    if order is None:
+        _refuse_short_years(cells)
     day_first, month_first = _days(parts, day_first=True), _days(parts, day_first=False)
     days = min(day_first, month_first, key=pl.Series.null_count)
     if day_first.null_count() == month_first.null_count():
@@ -53,7 +56,9 @@ def to_dates(cells: Cells, order: str | None) -> pl.Series:
 
 def is_time(text: pl.Series) -> pl.Series:
     """Return which cells are times of day, or hours and minutes elapsed."""
-    return text.str.contains(f"(?i)^{_CLOCK}$")
+    # Dilutions such as 1:40 and 1:160 are levels.
+    are_ratios = text.str.contains(r"^1:\d+$").all() and text.str.contains(r"^1:(\d|\d{3,})$").any()
+    return text.str.contains(f"(?i)^{_CLOCK}$") & (not are_ratios)
 
 
 def to_times(cells: Cells) -> pl.Series:
@@ -71,6 +76,25 @@ def _from_iso(text: pl.Series) -> pl.Series | None:
     dates = text.str.strptime(pl.Datetime("us") if match[1] else pl.Date, form, strict=False)
     # The parser would take 24-01-15 for a day in the year 24.
     return dates if (dates.dt.year() >= 1000).sum() == text.count() else None
+
+
+def _refuse_short_years(cells: Cells) -> None:
+    is_short = cells.text.str.contains(r"^\d\d-(0\d|1[0-2])-([0-2]\d|3[01])\b")
+    if is_short.all():
+        cells.refuse(
+            is_short,
+            "is ambiguous: the year may come first or last. Write it with four digits; if it comes "
+            "last, --date-order day-first or --date-order month-first also settles it.",
+        )
+
+
+def _stamps(text: pl.Series) -> pl.DataFrame:
+    """Return the parts of dates. A month stands for its first day."""
+    text = text.str.to_lowercase()
+    # Only if all of them fit, since 2011-12 is also a season.
+    if text.str.contains(rf"^(\d{{4}}-(0[1-9]|1[0-2])|{_NAME}[- ]\d{{4}})$").all():
+        text = text.str.replace(r"^(\d.*)", "${1}-01").str.replace(r"^([a-z])", "1 ${1}")
+    return _parts(text.str.replace(r"^(\d\d)([a-z]{3})(\d{4})\b", "${1} ${2} ${3}"), _STAMP)
 
 
 def _parts(text: pl.Series, pattern: str) -> pl.DataFrame:

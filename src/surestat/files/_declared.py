@@ -6,8 +6,9 @@ import polars as pl
 
 from surestat._core.errors import InputError
 from surestat.files._cells import Cells
+from surestat.files._kinds import Kind, kind_of
 from surestat.files._numbers import Marks
-from surestat.files._types import Kind, kind_of, to_typed
+from surestat.files._types import to_typed
 
 
 def to_kind(column: pl.Series, kind: Kind | None, label: str, first_row: int) -> pl.Series:

@@ -9,6 +9,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -33,8 +34,8 @@ def open_delimited(path: Path, label: str, format: Format) -> Grid:
     header = find_header(head, label, format.header_row)
     first_rows = head[header.start :]
     if separator == NO_SEPARATOR:
-        _refuse_spaced_numbers(first_rows, label)
-    marks = find_marks(first_rows, format, "." if separator == "," else None)
+        _refuse_spaced_numbers(first_rows, header.names[0], label)
+    marks = find_marks(first_rows, format, separator)
     return _Delimited(label, header.names, first_rows, marks, format, data, separator, header.start)
 
 
@@ -67,7 +68,13 @@ class _Delimited(Grid):
 
     def _parsed_type(self, j: int) -> type[pl.DataType]:
         cells = [row[j] for row in self.first_rows[:12] if j < len(row) and row[j]]
-        return pl.Float64 if plain_mark(cells, self.marks) == "." else pl.String
+        return pl.Float64 if plain_mark(cells, self.marks) == self._parsed_mark else pl.String
+
+    @cached_property
+    def _parsed_mark(self) -> str:
+        # Told of decimal commas, polars still takes a point for one, so there must be none.
+        has_commas = self.marks.seen == "," and self.separator != ","
+        return "," if has_commas and b"." not in self.data else "."
 
     def _parse(self, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
         try:
@@ -75,6 +82,7 @@ class _Delimited(Grid):
                 self.data,
                 has_header=False,
                 separator=self.separator,
+                decimal_comma=self._parsed_mark == ",",
                 skip_lines=self._lines_above(),
                 schema={str(j): dtype for j, dtype in enumerate(types)},
             )
@@ -131,14 +139,17 @@ class _Delimited(Grid):
         )
 
 
-def _refuse_spaced_numbers(rows: list[list[str]], label: str) -> None:
+def _refuse_spaced_numbers(rows: list[list[str]], name: str, label: str) -> None:
     cells = [row[0] for row in rows if any(row)]
     spaced = re.compile(r"[-+.\deE]+( +[-+.\deE]+)+").fullmatch
     grouped = re.compile(r"-?\d{1,3}( \d{3})+(\.\d+)?").fullmatch
-    if cells and all(map(spaced, cells)) and not all(map(grouped, cells)):
+    # With words among them, it takes as many fields in each row as the header has.
+    aligned = re.compile(rf"(\S+ +){{{max(name.count(' '), 1)}}}-?[.\d]+").fullmatch
+    are_fields = all(map(spaced, cells)) or (" " in name and all(map(aligned, cells)))
+    if cells and are_fields and not all(map(grouped, cells)):
         raise InputError(
             f"{label} has rows such as {cells[0][:60]!r}. If spaces separate its columns, pass "
-            "--separator space."
+            "--separator space; if it has one column, --separator comma."
         )
 
 

@@ -1,5 +1,6 @@
 """The cells below a header, from a text file or a sheet, and their way to a typed table."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,19 +13,22 @@ from surestat.files._cells import GAPS, Cells
 from surestat.files._dates import is_date
 from surestat.files._format import Format
 from surestat.files._header import Row
+from surestat.files._kinds import Kind, wanted_kind
 from surestat.files._numbers import Marks, seen_mark
 from surestat.files._source import Request, Source, is_among
-from surestat.files._totals import refuse_labelled_end, refuse_sums
-from surestat.files._types import Kind, to_typed, wanted_kind
+from surestat.files._totals import refuse_called_total, refuse_totals
+from surestat.files._types import to_typed
 
 ROW = "row"
 _MOST_REMARKS = 10
+_FOOTNOTE = re.compile(r"(?i)(source|note)s?:")
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
-def find_marks(first_rows: Sequence[Row], format: Format, usual: str | None) -> Marks:
-    """Return what the first rows of data and the user say of the decimal mark."""
-    return Marks(seen_mark(chain.from_iterable(first_rows)), _MARKS[format.decimal], usual)
+def find_marks(first_rows: Sequence[Row], format: Format, separator: str = ",") -> Marks:
+    """Return what the first rows of data, the user and the separator say of the decimal mark."""
+    seen, given = seen_mark(chain.from_iterable(first_rows)), _MARKS[format.decimal]
+    return Marks(seen, given, "." if separator == "," else None, "," if separator == ";" else ".")
 
 
 def to_body(
@@ -70,13 +74,17 @@ class Grid(Source):
         ]
         self._check_layout(cells, request)
         used = (cells[position[name]] for name in chosen)
-        typed = [
-            column.without(frozenset({""}))
-            if column.name in verbatim
-            else self._typed(column, kinds[column.name], request.model(column.name))
-            for column in used
-        ]
-        refuse_sums(cells, typed)
+        try:
+            typed = [
+                column.without(frozenset({""}))
+                if column.name in verbatim
+                else self._typed(column, kinds[column.name], request.model(column.name))
+                for column in used
+            ]
+        except InputError:
+            refuse_called_total(cells)  # the likelier cause of a word among numbers
+            raise
+        refuse_totals(cells, typed, self.format.text)
         return pl.DataFrame({column.name: column.text for column in typed})
 
     def date_names(self) -> list[str]:
@@ -112,7 +120,6 @@ class Grid(Source):
         return filled
 
     def _check_layout(self, cells: list[Cells], request: Request) -> None:
-        refuse_labelled_end(cells)
         _refuse_footnote(cells)
         for j, (name, column) in enumerate(zip(self.header, cells, strict=True)):
             if not name and request.columns is None and not _is_blank(column.text).all():
@@ -144,9 +151,10 @@ def _empty_rows(body: pl.DataFrame) -> pl.Series:
 
 
 def _refuse_footnote(cells: list[Cells]) -> None:
-    """Refuse a few remarks in one column below the table, set off by an empty row."""
+    """Refuse a few remarks in one column below the table, set off by an empty row or a label."""
     last = cells[0].rows.tail(_MOST_REMARKS + 1).to_list()
     count = next((i for i in range(1, len(last)) if last[-i] > last[-i - 1] + 1), 0)
+    count = count or any(_FOOTNOTE.match(str(column.text[-1])) for column in cells[:2])
     if count and len(cells) > 1:
         filled = [column for column in cells if not _is_blank(column.text.tail(count)).all()]
         if len(filled) == 1 and any(map(str.isalpha, str(filled[0].text[-count]))):

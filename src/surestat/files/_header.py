@@ -15,10 +15,13 @@ Row = Sequence[str]
 # Digits among punctuation: a number, date or time in any spelling.
 _VALUE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+Z?)?")
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d]*[°%µ²³€$£][^\d]*|[A-Za-z]{1,3}/[A-Za-z]{1,3}\^?\d?|-+"
-    r"|[kmcnuM]?(m|g|s|V|A|W|N|J|Pa|Hz|[lL])|K|h|hrs?|min|sec|ppm|pcs|bar|psi|rpm|USD|EUR"
-    r"|(?i:(second|minute|hour|day|week|month|year|cycle|count|unit)s?|kelvin|celsius)"
+    r"[(\[].*[)\]]|[^\d]*[°%µ²³€$£][^\d]*|(1|[A-Za-z]{1,4}\^?\d?)(/[A-Za-z]{1,3}\^?\d?)+|-+"
+    r"|[GMkhdcmun]?(m\^?[23]?|g|s|V|A|Wh?|Ah|N|Nm|J|Pa|bar|Hz|[lL]|mol|cal|B|[oO]hms?)"
+    r"|[KCFhd]|deg ?[CF]?|hrs?|yrs?|min|sec|pp[mb]|pcs|psi|[rb]pm|mmHg|mph|lbs?|oz|ft|in|ha"
+    r"|USD|EUR|GBP|(?i:[ymd]{2,4}([-./][ymd]{2,4}){2}.*|hh:mm.*|kelvin|celsius|percent"
+    r"|(second|minute|hour|day|week|month|year|cycle|count|unit|volt|degree|met(er|re)|gram)s?)"
 )
+_FIRST_COUNT = re.compile(r"0|(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ def find_header(head: Sequence[Row], label: str, header_row: int | None) -> Head
     data = [filled[i] for i in below]
     if header_row is None:
         _refuse_values_as_names(names, data, f"{label}, row {index + 1}")
-        if any(_size(row) > 1 for i, row in filled.items() if i < index):
+        above = (row for i, row in filled.items() if i < index and not _is_remark(row))
+        if any(_size(row) > 1 or (_size(names) == 1 and index - 1 in filled) for row in above):
             warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
     if data and _is_units(data[0], data[1:]):
         units = listing(filter(None, data[0]))
@@ -70,10 +74,21 @@ def _header_index(filled: dict[int, Row]) -> int:
     k = next((j for j in range(k) if _names_values(rows[j], rows[j + 1 : k + 2])), k)
     while k + 2 < len(rows) and _words_over_values(rows[k + 1], rows[k + 2 :]):
         apart = indices[k + 1] > indices[k] + 1
-        if _size(rows[k + 1]) + apart <= _size(rows[k]) or _is_all_units(rows[k + 1]):
+        gives_way = apart or _is_title_of(rows[k], rows[k + 1])
+        if _size(rows[k + 1]) + gives_way <= _size(rows[k]) or _is_all_units(rows[k + 1]):
             break
         k += 1
+    # Settings as wide as the table, such as "Operator,Ann", end at an empty row.
+    j = next((j for j in range(k + 2, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
+    if j and _size(rows[j]) == _size(rows[k]) == 2 and not _value_columns(rows[k:j]):
+        k = j if _words_over_values(rows[j], rows[j + 1 :]) else k
     return indices[k]
+
+
+def _is_title_of(row: Row, header: Row) -> bool:
+    """Whether a row as wide as a narrow table is a phrase, and the next one is distinct names."""
+    words, names = " ".join(row).split(), " ".join(header).split()
+    return _size(row) <= 2 and len(words) > max(2, len(names)) and len(set(names)) == len(names)
 
 
 def _is_remark(row: Row) -> bool:
@@ -122,11 +137,14 @@ def _is_all_units(row: Row) -> bool:
 
 def _is_units(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row under the header holds units, and not data with a stray word."""
-    if _has_value(row) or not any(over := _over_values(row, below)):
+    # A quantity without a dimension has the unit 1.
+    if _has_value([cell for cell in row if cell != "1"]) or not any(
+        over := _over_values(row, below)
+    ):
         return False
-    if _is_all_units(row):
-        return not all(cell in GAPS and cell for cell in row)
     words = [cell for cell in over if cell.lower() not in GAPS]
+    if _is_all_units(row):
+        return bool(words)
     return len(words) > 1 and any(map(_UNIT.fullmatch, words))
 
 
@@ -137,7 +155,11 @@ def _refuse_values_as_names(names: Row, data: Sequence[Row], place: str) -> None
         return
     if all(name.isdecimal() for name in over):
         steps = {int(b) - int(a) for a, b in pairwise(over)}
-        if len(steps) == 1 and min(steps) > 0 and (len(over) > 3 or over[0] == "0"):
+        if (
+            len(steps) == 1
+            and min(steps) > 0
+            and (len(over) > 3 or _FIRST_COUNT.fullmatch(over[0]))
+        ):
             return
     raise InputError(
         f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "

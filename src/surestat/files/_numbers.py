@@ -11,6 +11,7 @@ from itertools import islice
 
 import polars as pl
 
+from surestat._core.errors import warn
 from surestat.files._cells import GAPS, Cells
 
 _OTHER = {".": ",", ",": "."}
@@ -22,6 +23,7 @@ _INFINITY = r"(?i)^[-+]?(inf|infinity|∞)$"
 def _spelling(mark: str) -> str:
     # One separator throughout, or 1 200,125 would pass for a million.
     grouped = "|".join(rf"[1-9][0-9]{{0,2}}([{s}][0-9]{{3}})+" for s in (_OTHER[mark], " ", "'"))
+    grouped += "|[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}" * (mark == ".")  # lakhs and crores
     fraction = rf"[{mark}][0-9]"
     return rf"^[-+]?(({grouped}|[0-9]+)({fraction}*)?|{fraction}+)([eE][-+]?[0-9]+)?$"
 
@@ -36,12 +38,13 @@ class Marks:
     """What is known of a file's decimal mark.
 
     `seen` is the only one that its numbers show, `given` is the user's, and `usual` is that of
-    its format: a point in a workbook or between commas.
+    its format: a point in a workbook or between commas. Other formats only have a `common` one.
     """
 
     seen: str | None
     given: str | None
     usual: str | None
+    common: str = "."
 
     @property
     def likeliest(self) -> str | None:
@@ -129,6 +132,13 @@ def _decimal_mark(cells: Cells, text: pl.Series, marks: Marks) -> str:
     shown = max(shows, key=shows.__getitem__) if any(shows.values()) else None
     mark = shown or marks.likeliest
     either_way = text.str.contains(_EITHER_WAY)
+    if mark is None and _are_fixed_decimals(text.drop_nulls(), marks.common):
+        warn(
+            f"{cells.place(either_way.arg_true()[0])} was read as having three decimals, like "
+            "all of its column. If the mark sets off thousands, pass --decimal "
+            f"{'comma' if marks.common == '.' else 'point'}."
+        )
+        return marks.common
     doubtful = either_way if mark is None else _out_of_place(text, either_way, mark)
     if doubtful.any() and marks.given is not None:
         return shown or marks.given
@@ -138,6 +148,13 @@ def _decimal_mark(cells: Cells, text: pl.Series, marks: Marks) -> str:
         "--decimal point or --decimal comma.",
     )
     return mark or "."
+
+
+def _are_fixed_decimals(text: pl.Series, mark: str) -> bool:
+    """Whether many cells all end in three digits, and are not round as amounts often are."""
+    numbers = text.filter(text.str.contains("[0-9]"))
+    fixed = numbers.str.contains(_EITHER_WAY) & numbers.str.contains(mark, literal=True)
+    return len(numbers) >= 10 and fixed.all() and 2 * numbers.str.ends_with("0").sum() < len(fixed)
 
 
 def _out_of_place(text: pl.Series, either_way: pl.Series, mark: str) -> pl.Series:

@@ -14,8 +14,8 @@ from surestat._core.errors import InputError
 from surestat._core.partitions import Partitions
 from surestat.files._declared import to_kind
 from surestat.files._format import Format
+from surestat.files._kinds import Kind, kind_of, wanted_kind
 from surestat.files._source import Request, Source
-from surestat.files._types import Kind, kind_of, wanted_kind
 
 SUFFIXES = (".parquet", ".pq")
 _BATCH_CELLS = 2**22

@@ -51,7 +51,9 @@ def open_workbook(path: Path, label: str, format: Format) -> Grid:
             if len(workbook.sheet_names) > 1:
                 label = f"{label} (sheet {sheet.name!r})"
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{label} cannot be read as a workbook: {error}.") from error
+        raise InputError(
+            f"{label} cannot be read as a workbook: {error}. Save its table as CSV."
+        ) from error
     return _to_grid(sheet, sheet.merged_cell_ranges if has_merges else [], label, format)
 
 
@@ -74,7 +76,7 @@ def _to_grid(sheet: CalamineSheet, merges: _Ranges, label: str, format: Format) 
                 row[column - left] = rows[first][column - left]
     body = to_body(rows[header.start :], range(header.start + 1, len(rows) + 1), sheet.width)
     first_rows = head[header.start :]
-    marks = find_marks(first_rows, format, ".")
+    marks = find_marks(first_rows, format)
     return _Sheet(label, header.names, first_rows, marks, format, body)
 
 
