@@ -60,6 +60,7 @@ SAME_WITH_A_NOTE = {
     r"row 2 \('kg' and 'pcs'\) was taken as units": HEADER + ",kg,pcs,\n" + ROWS,
     r"row 2 \('\[date\]'": HEADER + "[date],(kg),-,-\n" + ROWS,
     r"row 2 \('yyyy-mm-dd', 'mmol/L' and '1'": HEADER + "yyyy-mm-dd,mmol/L,1,\n" + ROWS,
+    r"row 2 \('-' and '-'\)": HEADER + ",-,-,\n" + ROWS,
     "row 2 was taken as the header": "When,What,,Where\n" + CLEAN,
     "row 4 was taken as the header": "Operator,Ann\nDate,2024-04-01\n\n" + CLEAN,
     "row 3 is empty and was left out": CLEAN.replace("Zürich\n", "Zürich\n,,,\n"),

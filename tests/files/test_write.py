@@ -15,7 +15,7 @@ from surestat import Guarantee, InputError
 from surestat._core.plotting import label, new_figure
 from surestat._core.result import Result
 from surestat._core.summary import Summary, Table
-from surestat.files import check_writable, read_table, table_writer, write_report, write_table
+from surestat.files import check_writable, read_table, replacing, write_report, write_table
 
 SUFFIXES = [".csv", ".TSV", ".parquet", ".xlsx"]
 TABLE = pl.DataFrame(
@@ -24,23 +24,19 @@ TABLE = pl.DataFrame(
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_batches_make_one_table(suffix):
-    with table_writer(Path(f"out{suffix}")) as write:
-        write(TABLE[:0])
-        write(TABLE[:2])
-        write(TABLE[2:])
+def test_a_table_comes_back_as_it_was_written(suffix):
+    write_table(TABLE, Path(f"out{suffix}"))
     assert read_table(f"out{suffix}").equals(TABLE)
     assert [*Path().iterdir()] == [Path(f"out{suffix}")]
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_an_interrupted_run_leaves_the_old_file(suffix):
-    path = Path(f"out{suffix}")
+def test_an_interrupted_write_leaves_the_old_file():
+    path = Path("out.csv")
     path.write_text("precious")
 
     def interrupted():
-        with table_writer(path) as write:
-            write(TABLE)
+        with replacing(path) as draft:
+            draft.write_text("half")
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -5,6 +5,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from surestat._core.summary import printable
 
@@ -18,7 +19,7 @@ def new_figure(panels: int = 1, *, per_row: int = 3) -> tuple[Figure, list[Axes]
     columns = min(panels, per_row)
     rows = -(-panels // columns)
     size = (max(4.0 * columns, 7.0), 3.1 * rows + 0.7)
-    figure = plt.figure(figsize=size, layout="constrained")
+    figure = plt.figure(figsize=size, layout=ConstrainedLayoutEngine(wspace=0.05, hspace=0.06))
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
     for panel in axes:
         panel.set_prop_cycle(color=COLOURS)

@@ -10,7 +10,7 @@ from surestat.files._read import open_table, read_pair, read_rows, read_table
 from surestat.files._report import write_report
 from surestat.files._safe import all_or_none, check_writable, replacing
 from surestat.files._source import Request, Source
-from surestat.files._write import check_table_path, table_writer, write_table
+from surestat.files._write import check_table_path, write_table
 
 __all__ = [
     "Format",
@@ -26,7 +26,6 @@ __all__ = [
     "read_rows",
     "read_table",
     "replacing",
-    "table_writer",
     "write_report",
     "write_table",
 ]

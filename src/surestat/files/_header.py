@@ -144,7 +144,7 @@ def _is_units(row: Row, below: Sequence[Row]) -> bool:
         return False
     words = [cell for cell in over if cell.lower() not in GAPS]
     if _is_all_units(row):
-        return bool(words)
+        return bool(words) or (len(row) > 1 and not "".join(row).strip("-"))
     return len(words) > 1 and any(map(_UNIT.fullmatch, words))
 
 
