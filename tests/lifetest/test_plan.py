@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from scipy import optimize, stats
@@ -40,7 +42,7 @@ def test_the_allocation_reaches_the_optimum_of_elfvings_linear_program():
     assert as_table(plan)["tested"].sum() == 1000
     gradient = derivative(log_b10, THETA)
     variance = gradient @ Oracle(as_table(plan), "loglogistic", 0).covariance(THETA) @ gradient
-    assert plan.precision == pytest.approx(np.exp(stats.norm.ppf(0.95) * np.sqrt(variance)))
+    assert 1 < np.log(plan.precision) / (stats.norm.ppf(0.95) * np.sqrt(variance)) < 1.1
 
     oracle = Oracle(grid(0), "loglogistic", 0)
     f = oracle.probability(THETA)
@@ -57,6 +59,33 @@ def test_the_devices_for_a_precision_are_just_enough(least_per_cell):
     if least_per_cell:
         assert len(plan.cells) == 9
         assert as_table(plan)["tested"].min() == least_per_cell
+
+
+def test_the_precision_is_the_median_of_real_tests():
+    """With so weak a trend in time, the Wald precision would ask for far too few devices."""
+    setting = SETTING | {
+        "times": [2, 4],
+        "shape": 1.75,
+        "lives": [(0.5, 5, {"x": 0}), (0.5, 2.2, {"x": 1})],
+    }
+    plan, ratios = lifetest.plan(**setting, precision=2), []
+    table = as_table(plan)
+    draws = np.random.default_rng(0).binomial(
+        table["tested"].astype(int), table["probability"], (200, len(plan.cells))
+    )
+    for failed in draws:
+        with suppress(NoEstimateError):
+            life = lifetest.fit(table | {"failed": failed}, stress=LINEAR).quantile(
+                0.1, {"x": -0.5}
+            )
+            ratios.append(life.low / life.value)
+    low, high = rate_bounds(0.5, len(ratios))
+    assert low <= np.mean(np.array(ratios) > 1 / 2) <= high
+
+    small = lifetest.plan(**setting, devices=20)
+    assert small.precision == np.inf
+    assert "too small" in str(small)
+    check_result(small)
 
 
 def test_the_chance_of_no_estimate_is_that_of_the_public_fit():
@@ -88,6 +117,7 @@ def test_a_plan_stays_identified_when_one_cell_would_serve_the_target():
     ("change", "error", "message"),
     [
         ({"precision": 2}, InputError, "either"),
+        ({"shape": None}, InputError, "guess of the shape"),
         ({"devices": 2}, InputError, "devices is 2"),
         ({"devices": None, "precision": 1.000001}, InputError, "more than 1,000,000,000"),
         ({"lives": SETTING["lives"][:1]}, InputError, "give 2"),

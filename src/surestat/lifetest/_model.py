@@ -67,10 +67,10 @@ class Model:
         self.time_centre = float(self._centre[-1, 0])
         self.working = self.working_at(design)
 
-    def with_devices(self, tested: Floats) -> "Model":
-        """Return the model for other numbers of devices, in the same coordinates."""
+    def expecting(self, tested: Floats, working: Floats) -> "Model":
+        """Return the model, in the same coordinates, for the counts expected of `tested`."""
         used, other = np.flatnonzero(tested), copy.copy(self)
-        counts = np.array([0 * tested[used], tested[used]])
+        counts = (tested * self.objective(0.0).outcomes(working).probability[..., 0])[:, used]
         other.cells = replace(self.cells, settings=self.cells.settings[:, used], counts=counts)
         other.design = self.design[:, used]
         other.working = self.working_at(other.design)

@@ -1,5 +1,6 @@
 """A test plan, and how it reads."""
 
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,7 @@ from surestat._core.guarantee import Guarantee
 from surestat._core.result import Result
 from surestat._core.summary import Summary, Table, format_number
 from surestat._core.types import Floats
-from surestat.lifetest._stress import (
-    describe,
-)
+from surestat.lifetest._stress import describe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,7 +33,8 @@ class Plan(Result):
     life
         The percentile at use that the planning values imply.
     precision
-        The large-sample ratio of its estimate to its one-sided lower bound.
+        The ratio of its estimate to its one-sided Rao lower bound if the counts are as expected,
+        so about the median over real tests. It is infinite if those counts support no bound.
     no_estimate
         The share of the simulated tests in which maximum likelihood does not exist.
     spread
@@ -56,11 +56,16 @@ class Plan(Result):
 
     def summary(self) -> Summary:
         """Return the allocation, its precision and its risk."""
-        answer = (
-            f"With {self.devices:,} devices in these {len(self.cells)} cells, expect the "
+        bound = (
             f"{100 * self.confidence_level:g}% lower bound on the {self.quantity}"
-            f"{describe(self.use, ' at ')} to lie a factor of about {self.precision:.3g} below "
-            f"its estimate, with a {self.no_estimate:.1%} chance that the test gives no estimate."
+            f"{describe(self.use, ' at ')}"
+        )
+        outcome = f"puts the {bound} a factor of {self.precision:.3g} below its estimate"
+        if math.isinf(self.precision) or self.no_estimate > 0.5:
+            outcome = f"is too small to give a {bound}"
+        answer = (
+            f"With {self.devices:,} devices in these {len(self.cells)} cells, a typical test "
+            f"{outcome}. The chance that it gives no estimate is {self.no_estimate:.1%}."
         )
         header = (*map(str, self.use), "time", "devices", "chance of failure", "expected failures")
         rows = [
@@ -68,11 +73,15 @@ class Plan(Result):
             for c in self.cells
         ]
         low, high = map(format_number, self.spread)
-        note = (
-            f"The planning values put the {self.quantity} at {format_number(self.life)}. In "
-            f"{self.n_resamples:,} simulated tests, 90% of its estimates lay from {low} to {high}. "
-            "The best plan has few cells and so cannot reveal a wrong model; to check the model "
-            "too, ask for a least number of devices in every cell."
+        note = f"The planning values put the {self.quantity} at {format_number(self.life)}. "
+        if len(self._estimates):
+            note += (
+                f"In {self.n_resamples:,} simulated tests, 90% of its estimates lay from {low} to "
+                f"{high}. "
+            )
+        note += (
+            "A plan with few cells cannot reveal a wrong model; to check the model too, put some "
+            "devices in every cell (least_per_cell=, --least-per-cell)."
         )
         return Summary(
             "Life test plan", answer, self.guarantee, [Table("Plan", header, rows)], [note]

@@ -1,15 +1,15 @@
 """Planning: where to put the devices, how many it takes, and what could go wrong.
 
 Among candidate stresses and times, the plan minimises the large-sample variance of one log
-percentile at use. A simulation then shows what that variance hides: the spread of the estimate at
-this size, and the chance that the test gives no estimate at all.
+percentile at use. Its precision is that of the default bound on the expected counts. A simulation
+shows the rest: the spread of the estimate, and the chance that the test gives no estimate at all.
 """
 
 import bisect
 import itertools
 import math
-from collections.abc import Mapping, Sequence
-from statistics import NormalDist
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,19 +19,14 @@ from surestat._core.errors import InputError
 from surestat._core.guarantee import Guarantee
 from surestat._core.types import Floats, Seed
 from surestat.lifetest._allocation import Allocator
-from surestat.lifetest._bounds import MAX_RESAMPLES
+from surestat.lifetest._bounds import MAX_RESAMPLES, Request, limits
+from surestat.lifetest._cells import Cells
 from surestat.lifetest._model import Model, check_shape
 from surestat.lifetest._plan import Plan, PlannedCell
 from surestat.lifetest._reading import read_cells
-from surestat.lifetest._scenario import require_information
+from surestat.lifetest._scenario import Scenario, require_information
 from surestat.lifetest._search import simulate
-from surestat.lifetest._stress import (
-    Condition,
-    Stress,
-    check_laws,
-    read_condition,
-    show_condition,
-)
+from surestat.lifetest._stress import Condition, Stress, check_laws, read_condition, show_condition
 from surestat.lifetest._targets import Percentile
 
 MAX_CANDIDATES = 10_000
@@ -40,6 +35,7 @@ MAX_DEVICES = 10**9
 Life = tuple[float, float, Condition | None]
 
 
+@np.errstate(all="ignore")
 def plan(
     *,
     times: Sequence[float],
@@ -77,7 +73,9 @@ def plan(
     """
     if (devices is None) == (precision is None):
         raise InputError("Give either devices (--devices, the budget) or precision (--precision).")
-    beta = 1.0 if shape is None and family == "exponential" else check_positive("shape", shape)
+    if shape is None and family != "exponential":
+        raise InputError("A plan needs a guess of the shape, such as shape=2 (--shape 2).")
+    beta = 1.0 if shape is None else check_positive("shape", shape)
     fixed = known_shape or family == "exponential"
     model = _candidates(times, stress, levels, family, beta if fixed else "constant")
     natural = _planning_values(model, lives, beta)
@@ -88,45 +86,53 @@ def plan(
     target = Percentile(model, model.covariates_at(condition), z)
     if check_probability("confidence_level", confidence_level) <= 0.5:
         raise InputError(f"confidence_level is {confidence_level}; give more than 0.5.")
-    critical = NormalDist().inv_cdf(confidence_level)
+    request = Request(confidence_level)
     runs = check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
-
     allocator = Allocator(target, natural, check_count("least_per_cell", least_per_cell, least=0))
-    if precision is not None:
-        devices = _devices_for(allocator, precision, critical)
-    devices = check_count("devices", devices, least=allocator.fewest, most=MAX_DEVICES)
-    tested = allocator.allocate(devices)
-    estimates = _simulate_estimates(target, working, tested, runs, np.random.default_rng(rng))
-    probability = model.objective(0.0).outcomes(working).probability[0, :, 0]
-    with np.errstate(over="ignore"):
-        low, high = np.exp(np.quantile(estimates, [0.05, 0.95])) if len(estimates) else [np.nan] * 2
-        return Plan(
-            [
-                PlannedCell(
-                    model.cells.condition(i),
-                    float(model.cells.time[i]),
-                    int(tested[i]),
-                    float(probability[i]),
-                )
-                for i in np.flatnonzero(tested).tolist()
-            ],
-            devices,
-            f"B{100 * p:g} life",
-            show_condition(model.cells.stresses, condition),
-            target.answer(target.psi(natural)[0, 0]),
-            float(np.exp(critical * allocator.stderr(tested))),
-            confidence_level,
-            1 - len(estimates) / runs,
-            (float(low), float(high)),
-            runs,
-            Guarantee(
-                "asymptotic",
-                "The precision is that of maximum likelihood in the limit of many devices, and the "
-                f"chance of no estimate is simulated. Both assume that the {model.family.title} "
-                "model and the planning values are true.",
-            ),
-            estimates,
+
+    def precision_of(devices: int) -> float:
+        tested = allocator.allocate(devices)
+        if math.isinf(allocator.stderr(tested)):
+            return math.inf
+        # The Wald precision would promise too much: a factor of 2 where the usual bound gives 7.
+        expected = model.expecting(tested, working)
+        bounds = limits(
+            Scenario(0.0, {}, expected, working), replace(target, model=expected), request
         )
+        return target.answer(bounds.psi - bounds.low)
+
+    if precision is not None:
+        devices = _devices_for(precision, precision_of, allocator.fewest)
+    devices = check_count("devices", devices, least=allocator.fewest, most=MAX_DEVICES)
+    planned = model.expecting(allocator.allocate(devices), working)
+    ends = (end for _, end in simulate(planned, working, 0.0, runs, np.random.default_rng(rng)))
+    estimates = np.hstack([target.psi(model.to_natural(e.theta[:, e.found]))[0] for e in ends])
+    low, high = np.exp(np.quantile(estimates, [0.05, 0.95])) if len(estimates) else [np.nan] * 2
+    statement = (
+        "The precision is that of the Rao bound at gamma 0 if the counts are as expected, which a "
+        "real test nears as its devices grow in number. The chance of no estimate is simulated. "
+        f"Both assume that the {model.family.title} model and the planning values are true."
+    )
+    return Plan(
+        cells=[_planned_cell(planned.cells, i) for i in range(len(planned.cells))],
+        devices=devices,
+        quantity=f"B{100 * p:g} life",
+        use=show_condition(model.cells.stresses, condition),
+        life=target.answer(target.psi(natural)[0, 0]),
+        precision=precision_of(devices),
+        confidence_level=confidence_level,
+        no_estimate=1 - len(estimates) / runs,
+        spread=(float(low), float(high)),
+        n_resamples=runs,
+        guarantee=Guarantee("asymptotic", statement),
+        _estimates=estimates,
+    )
+
+
+def _planned_cell(cells: Cells, i: int) -> PlannedCell:
+    failures, survivors = cells.counts[:, i].tolist()
+    devices = round(failures + survivors)
+    return PlannedCell(cells.condition(i), float(cells.time[i]), devices, failures / devices)
 
 
 def _candidates(
@@ -181,25 +187,17 @@ def _planning_values(model: Model, lives: Sequence[Life], beta: float) -> Floats
     return np.append(scale, [math.log(beta)] * model.n_shape)[:, None]
 
 
-def _devices_for(allocator: Allocator, precision: float, critical: float) -> int:
+def _devices_for(precision: float, precision_of: Callable[[int], float], fewest: int) -> int:
     if check_positive("precision", precision) <= 1:
         raise InputError(f"precision is {precision}; give a ratio above 1, such as 1.5.")
-
-    def suffices(devices: int) -> bool:
-        return critical * allocator.stderr(allocator.allocate(devices)) <= math.log(precision)
-
-    if not suffices(MAX_DEVICES):
-        raise InputError(
-            f"A precision of {precision} takes more than {MAX_DEVICES:,} devices; ask for less, or "
-            "allow longer times or stresses nearer to use."
-        )
-    return bisect.bisect_left(range(MAX_DEVICES), True, lo=allocator.fewest, key=suffices)
-
-
-def _simulate_estimates(
-    target: Percentile, working: Floats, tested: Floats, runs: int, rng: np.random.Generator
-) -> Floats:
-    """Return the log percentile of each simulated test that has an estimate."""
-    model = target.model.with_devices(tested)
-    ends = (end for _, end in simulate(model, working, 0.0, runs, rng))
-    return np.hstack([target.psi(model.to_natural(end.theta[:, end.found]))[0] for end in ends])
+    too_few, enough = fewest - 1, fewest
+    while precision_of(enough) > precision:
+        if enough >= MAX_DEVICES:
+            raise InputError(
+                f"A precision of {precision} takes more than {MAX_DEVICES:,} devices; ask for "
+                "less, or allow longer times or stresses nearer to use."
+            )
+        too_few, enough = enough, min(8 * enough, MAX_DEVICES)
+    return bisect.bisect_left(
+        range(enough), True, lo=too_few + 1, key=lambda devices: precision_of(devices) <= precision
+    )

@@ -105,7 +105,8 @@ def plot_plan(plan: "Plan") -> Figure:
     cells.set(title="Allocation")
     cells.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.4, -0.08), ncols=2)
 
-    edges = np.log(plan.life) + np.linspace(-2.5, 2.5, 41) * min(np.log(plan.precision), 20)
+    reach = np.abs(np.log(plan.spread) - np.log(plan.life)).max()
+    edges = np.log(plan.life) + np.linspace(-2, 2, 41) * np.fmin(reach + 1e-6, 20)
     estimates.stairs(np.histogram(plan._estimates, edges)[0], np.exp(edges), fill=True)
     estimates.axvline(plan.life, color=COLOURS[1])
     title = f"Simulated: {plan.no_estimate:.1%} give none"

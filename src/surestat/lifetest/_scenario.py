@@ -143,7 +143,8 @@ class Scenario(Result):
         if n_resamples is None:
             return float(1 - chndtr(critical, df, size * noncentrality))
         runs = check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
-        model = self._model.with_devices(np.maximum(np.rint(size * self._model.cells.tested), 1))
+        tested = np.maximum(np.rint(size * self._model.cells.tested), 1)
+        model = self._model.expecting(tested, self._working)
         objective = model.objective(self.gamma).using(model.natural)
         constraint, rejected = to_constraint(model, hypothesis, self._natural), 0
         for _, end in simulate(model, self._working, self.gamma, runs, np.random.default_rng(rng)):

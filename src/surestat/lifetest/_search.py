@@ -69,7 +69,7 @@ def simulate(
     model: Model, theta: Floats, gamma: float, runs: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Minimum]]:
     """Draw counts from the model at `theta`, and yield them in batches with their estimates."""
-    tested = model.cells.tested.astype(np.int64)[:, None]
+    tested = np.rint(model.cells.tested).astype(np.int64)[:, None]
     probability = model.objective(0.0).outcomes(theta).probability[0]
     batches = blocks(runs, max(BLOCK // len(tested), 1))
     for batch in track(batches, "Resampling", len(batches)):
