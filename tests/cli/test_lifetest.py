@@ -93,3 +93,19 @@ def test_no_estimate_prints_no_numbers(run):
     done = run(LINE)
     assert (done.status, done.out) == (2, "")
     assert "no failures" in done.err
+
+
+@pytest.mark.parametrize("file", ["rare.csv", "parts"])
+def test_a_forgotten_count_is_refused_though_no_row_has_two_failures(run, file):
+    def status(tested):
+        table = pl.DataFrame(
+            IGNITERS | {"failed": [0, 0, 1, 0, 1, 0, 1, 0, 1], "tested": [tested] * 9}
+        )
+        table.rename(str.title).write_csv("rare.csv")
+        table.write_parquet("parts/0.parquet")
+        done = run(f"lifetest {file} {COLUMNS}")
+        assert ("--tested" in done.err) == bool(done.status)
+        return done.status
+
+    Path("parts").mkdir()
+    assert [status(tested) for tested in (50, 1, "2024-05-01")] == [2, 0, 0]

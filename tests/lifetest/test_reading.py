@@ -36,6 +36,14 @@ def test_an_unknown_outcome_is_refused():
         lifetest.fit(data, tested=None)
 
 
+@pytest.mark.parametrize("words", [("pass", "fail"), (False, True)])
+def test_an_outcome_for_several_devices_is_refused(words):
+    data = {"time": [1, 1, 2, 2, 3, 3], "failed": words * 3, "tested": [19, 1, 8, 2, 1, 4]}
+    with pytest.raises(InputError, match=r"row index 3.*the number that failed"):
+        lifetest.fit(data)
+    assert lifetest.fit(data | {"tested": [19, 1, 8, 1, 1, 1]}).devices == 31
+
+
 def test_many_rows_merge_into_the_same_cells():
     order = np.random.default_rng(0).permutation(9000) % 90
     cells = lifetest.fit(
@@ -63,7 +71,7 @@ def test_a_dask_frame_merges_into_cells(client):
     options = {"tested": None, "stress": {"oven": "category"}}
     fit = lifetest.fit(frame.map_partitions(lambda part: part[part.index >= 15]), **options)
     assert fit.to_dict() == lifetest.fit(devices[15:], **options).to_dict()
-    with pytest.raises(InputError, match="partition 5 of the data holds 0 at row index 2"):
+    with pytest.raises(InputError, match="partition 5 of the data holds False at row index 2"):
         lifetest.fit(
             dd.from_pandas(devices.assign(time=devices.index != 77), npartitions=6), **options
         )

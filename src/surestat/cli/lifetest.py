@@ -1,8 +1,10 @@
 """The lifetest command."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from surestat._core.errors import InputError
+from surestat._core.partitions import to_partitions
 from surestat.cli import _settings
 from surestat.cli._options import Output, Reading, Repeated, Seed
 from surestat.cli._settings import Percent
@@ -70,15 +72,22 @@ def lifetest(
     seed
         The seed of the bootstrap.
     """
+    from surestat._core.checks import name_key
     from surestat.lifetest import fit
 
     laws = _settings.laws(stress)
     at = _settings.condition("--use", use, laws) if use else None
     columns = [time, failed, *laws, *filter(None, [tested])]
     categories = [name for name, law in laws.items() if law == "category"]
+    # Rare failures in groups look just like single devices, so a forgotten count would pass.
+    unclaimed = tested is None and "tested" not in map(name_key, columns)
+    counts = [n for n in reading.names(file) if name_key(n) == "tested"] if unclaimed else []
     with reading.cluster():
+        rows = reading.rows(file, columns=columns + counts, text=categories + counts)
+        for name in counts:
+            _require_single_devices(rows, name)
         result = fit(
-            reading.rows(file, columns=columns, text=categories),
+            rows,
             time=time,
             failed=failed,
             tested=tested,
@@ -98,3 +107,14 @@ def lifetest(
             rng=seed,
         )
     )
+
+
+def _require_single_devices(rows: Any, name: str) -> None:
+    def has_groups(table: Any) -> bool:
+        return table[name].cast(float, strict=False).gt(1).any()
+
+    if any(to_partitions(rows).map(has_groups)):
+        raise InputError(
+            f"Column {name!r} seems to count devices, but without --tested each row is one device. "
+            "Name the column that counts the tested devices, or rename this one."
+        )

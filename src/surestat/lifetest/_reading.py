@@ -98,6 +98,10 @@ def _failures(column: Column, devices: Any, source: str) -> Floats:
         _require(~np.isnan(failures), column, wanted, source)
     else:
         failures = _whole_numbers(column, source)
+    if column.kind in ("category", "boolean"):
+        # Beside a count of 5, "fail" might mean that one failed or that all did.
+        wanted = "the number that failed, since the row has several devices"
+        _require((failures == 0) | (devices <= 1), column, wanted, source)
     possible = failures <= devices
     if np.count_nonzero(possible) < len(possible):
         wanted = (
@@ -139,6 +143,8 @@ def _refuse(fine: Mask, column: Column, wanted: str, source: str) -> NoReturn:
         seen = "a gap"
     elif column.kind == "category":
         seen = repr(column.levels[int(value)])
+    elif column.kind == "boolean":
+        seen = str(bool(value))
     else:
         seen = "a date" if column.kind == "date" else f"{value:g}"
     raise InputError(
