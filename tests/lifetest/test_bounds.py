@@ -134,6 +134,12 @@ def test_all_methods_agree_in_a_large_test():
         )
 
 
+def test_the_search_does_not_leap_over_the_bound_of_a_varying_shape():
+    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, shape="varying", use=ROOM)
+    lows = [fit.reliability(time).low for time in np.geomspace(1, 30, 30)]
+    assert lows == sorted(lows, reverse=True)
+
+
 def test_levels_at_and_below_one_half():
     fit = lifetest.fit(UNEQUAL, stress=LINEAR, use=USE)
     assert fit.quantile(0.1, confidence_level=0.5).low == fit.quantile(0.1).value

@@ -113,6 +113,17 @@ def test_bad_hypotheses(hypothesis, message):
         lifetest.fit(UNEQUAL, stress=LINEAR).wald_test(hypothesis)
 
 
+def test_a_hypothesis_far_from_the_data_is_refused_with_a_reason():
+    data = {
+        "time": [607, 716, 845, 997, 1176],
+        "tested": [81, 68, 24, 78, 47],
+        "failed": [1, 6, 6, 32, 30],
+    }
+    fit = lifetest.fit(data, family="lognormal", gamma=0)
+    with pytest.raises(NoEstimateError, match="Use the Wald test"):
+        fit.rao_test({"scale:intercept": 0})
+
+
 @pytest.mark.parametrize("failed", [True, False])
 def test_influence_is_the_move_of_a_refit(failed):
     scenario = lifetest.assume(DESIGN, TRUTH, stress=LINEAR, shape="varying", gamma=0.5)

@@ -93,7 +93,7 @@ def limits(fit: "Scenario", target: Target, request: Request) -> Limits:
     if request.method == "bootstrap":
         bound, cause = _bootstrap(fit, target, request), "too many resamples have no estimate"
     else:
-        bound, cause = _by_test(fit, target, request, psi), "the test rejects nothing on that side"
+        bound, cause = _by_test(fit, target, request, psi), "no value on that side was rejected"
     sides = {"lower": -1, "upper": 1}
     found = {
         name: bound(sign) for name, sign in sides.items() if request.side in (name, "two-sided")
@@ -138,22 +138,26 @@ def _by_test(
     critical = -NormalDist().inv_cdf(request.tail)
     if request.method == "wald" or not stderr * critical:
         return lambda sign: psi + sign * critical * stderr
-    least = fit._objective.losses(fit._natural).sum() if request.method == "profile" else None
+    least = fit._objective.losses(fit._natural).sum()
     # The divergence is not a likelihood: its rise is chi-square only after this scaling.
     inflation = stderr**2 / (gradient @ fit._inverse_information @ gradient)
 
     def bound(sign: int) -> float:
         direction = sign if critical > 0 else -sign
-        starts = {0.0: fit._working}
+        tried = {0.0: (fit._working, 0.0)}
 
         def root_statistic(distance: float) -> float:
-            nearest = min(starts, key=lambda tried: abs(tried - distance))
-            held = target.hold(psi + direction * distance, fit.gamma, starts[nearest])
+            start, earlier = tried[min(tried, key=lambda other: abs(other - distance))]
+            held = target.hold(psi + direction * distance, fit.gamma, start)
             if held is None:
                 return math.nan
-            restricted, starts[distance] = held
-            rise = restricted.rao() if least is None else 2 * (restricted.value - least) / inflation
-            return math.sqrt(max(rise, 0.0))
+            restricted, working = held
+            rise = 2 * (restricted.value - least) / inflation
+            statistic = rise if request.method == "profile" else restricted.rao()
+            if fit.shape == "varying" and statistic < critical**2 < (rise - earlier) / 2:
+                return math.nan  # The step has leapt to a poor local minimum, where Rao is blind.
+            tried[distance] = working, rise
+            return math.sqrt(max(statistic, 0.0))
 
         return psi + direction * _first_crossing(root_statistic, abs(critical), stderr)
 

@@ -118,7 +118,8 @@ def lack_of_fit(fit: "Fit", n_resamples: int | None, rng: Seed) -> LackOfFit:
     if n_resamples is not None:
         n_resamples = check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
     elif expected.min() < _WELL_FILLED and 199 * len(model.cells) <= _BUDGET:
-        n_resamples = min(999, _BUDGET // len(model.cells))
+        # Each refit of a varying shape has dozens of starts.
+        n_resamples = 199 if model.n_shape > 1 else min(999, _BUDGET // len(model.cells))
 
     method: Literal["chi-square", "bootstrap", "none"] = "none"
     pvalues, guarantee = np.full(2, np.nan), Guarantee("none", "No test was made.")

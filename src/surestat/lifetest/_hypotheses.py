@@ -116,18 +116,18 @@ def rao_test(fit: "Fit", hypothesis: Hypothesis) -> HypothesisTest:
     """Return the Rao test, with the restricted estimator."""
     model, params, stderr = fit._model, None, None
     constraint = to_constraint(model, hypothesis, fit._natural)
-    if restricted := restrict(fit._objective, constraint, fit._natural):
-        params = model.by_name(model.to_reported(restricted.theta))
+    rising = restrict(fit._objective, constraint, fit._natural)
+    restricted = rising or _with_falling_failures(fit, constraint)
+    if not restricted or not 0 <= (statistic := restricted.rao()) < math.inf:
+        raise NoEstimateError(
+            "The Rao test needs a finite best fit under the hypothesis, at which the cells still "
+            "identify the model, and none was found. Use the Wald test."
+        )
+    if rising:
+        params = model.by_name(model.to_reported(rising.theta))
         if isinstance(hypothesis, Mapping):
             params |= {name: float(value) for name, value in hypothesis.items()}
-        stderr = model.by_name(_restricted_stderr(model, restricted))
-    else:
-        restricted = _with_falling_failures(fit, constraint)
-    if not restricted or not math.isfinite(statistic := restricted.rao()):
-        raise NoEstimateError(
-            "Under the hypothesis the best fit is not finite. The Rao test needs that fit; use "
-            "the Wald test."
-        )
+        stderr = model.by_name(_restricted_stderr(model, rising))
     df, guarantee = restricted.normals.shape[1], fit._promise("The test keeps its level")
     return HypothesisTest("Rao", _in_words(hypothesis), statistic, df, guarantee, params, stderr)
 
@@ -150,13 +150,14 @@ def _with_falling_failures(fit: "Fit", constraint: Constraint) -> Restricted | N
     return restrict(model.objective(fit.gamma), across_zero, fit._working)
 
 
+@np.errstate(all="ignore")
 def _restricted_stderr(model: Model, fit: Restricted) -> Floats:
     """Return the standard errors from P C P', where P is J^-1 within the tangent plane."""
     _, expected, variance = (a[..., 0] for a in fit.objective.information(fit.theta))
     tangents = np.linalg.qr(fit.normals, mode="complete").Q[:, fit.normals.shape[1] :]
     reported = model.reporting @ tangents
     reported[np.abs(reported) < 1e-9 * np.abs(model.reporting).max(axis=1, keepdims=True)] = 0.0
-    projection = reported @ np.linalg.solve(tangents.T @ expected @ tangents, tangents.T)
+    projection = reported @ np.linalg.pinv(tangents.T @ expected @ tangents) @ tangents.T
     return np.sqrt(np.diag(projection @ variance @ projection.T))
 
 
