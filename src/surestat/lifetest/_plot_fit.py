@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from surestat.lifetest._fit import Fit
 
 _USE = COLOURS[-1]
-_PERCENT_TICKS = np.array([1e-4, 1e-3, 0.01, 0.1, 1, 10, 30, 50, 70, 90, 99, 99.99])
+# Where two would crowd each other, the earlier one stays.
+_PERCENT_TICKS = (10, 50, 90, 1, 99, 0.1, 0.01, 1e-3, 1e-4, 99.99, 30, 70)
 _MOST_POINTS = 100
 # Above this many cells, a band of inverted tests would take minutes to draw.
 _MOST_CELLS_TO_INVERT = 5_000
@@ -40,10 +41,7 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
     """Each cell's share of failures estimates F itself, so no ranks are involved."""
     model, cells = fit._model, fit._model.cells
     conditions, group = np.unique(cells.settings[:-1], axis=1, return_inverse=True)
-    times, title = (
-        cells.time,
-        f"{model.family.title[0].upper()}{model.family.title[1:]} probability plot",
-    )
+    times, title = cells.time, f"{model.family.title.capitalize()} probability plot"
     if pooled := conditions.shape[1] >= len(COLOURS):
         # Too many stresses to tell apart: move each cell to the time at use with the same z.
         times = _life(fit, use, model.working.at(fit._working)[0][:, 0])
@@ -68,10 +66,14 @@ def _probability(panel: Axes, fit: "Fit", use: Floats) -> None:
         panel.plot(_life(fit, use, span), span, "--", color=_USE, label="use")
         ends.append(_life(fit, use, model.family.quantile(0.3)))
 
-    ticks = model.family.quantile(_PERCENT_TICKS / 100)
-    apart = np.diff(ticks, prepend=-np.inf) > np.ptp(span) / 16
-    panel.set_yticks(ticks[apart], [f"{percent:g}" for percent in _PERCENT_TICKS[apart]])
-    panel.set(xscale="log", xlim=(min(ends) / 1.5, max(ends) * 1.5), ylim=span, title=title)
+    ticks: dict[str, float] = {}
+    for percent in _PERCENT_TICKS:
+        z = model.family.quantile(percent / 100)
+        if all(abs(z - other) > np.ptp(span) / 16 for other in ticks.values()):
+            ticks[f"{percent:g}"] = z
+    panel.set_yticks(list(ticks.values()), list(ticks))
+    panel.set_title(title, pad=9)
+    panel.set(xscale="log", xlim=(min(ends) / 1.5, max(ends) * 1.5), ylim=span)
     panel.set(xlabel=label(cells.time_name), ylabel="percent failed")
     plain_log_ticks(panel.xaxis)
     if panel.get_legend_handles_labels()[0]:
@@ -131,7 +133,7 @@ def _life_against_stress(panel: Axes, fit: "Fit", use: Floats) -> None:
     title = "Life against stress" + (", others at use" if len(use) > 1 else "")
     panel.set(yscale="log", xlabel=label(stress.name), ylabel=label(cells.time_name), title=title)
     plain_log_ticks(panel.yaxis)
-    panel.legend(fontsize="small", edgecolor="none")
+    panel.legend(fontsize="small", edgecolor="none", ncols=2, columnspacing=1, framealpha=0.6)
 
 
 def _reliability(panel: Axes, fit: "Fit", use: Floats, life: Estimate) -> None:
