@@ -69,6 +69,4 @@ class Scanner:
             np.divide(vectors[0] ** 2, left, out=scores[order], where=left > 1e-12 * energy.max())
         # Rounding must not choose between breaks that are one and the same column.
         best = np.unravel_index(np.argmax(scores >= (1 - 1e-6) * scores.max()), scores.shape)
-        return Break(int(best[0]), int(best[1]), int(best[2])), scores[
-            best
-        ] / posterior.noise_variance
+        return Break(*map(int, best)), scores[best] / posterior.noise_variance

@@ -15,6 +15,7 @@ from surestat._core.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.operators._sums import Sums
 
+# Even, so that each batch opens with the start of a run.
 _EDGES_AT_ONCE = 1024
 
 
@@ -25,18 +26,10 @@ def window_sums(signal: Floats, target: Floats, width: int) -> Sums:
     """
     observed = ~np.isnan(target)
     rows, inputs = int(np.count_nonzero(observed)), len(signal)
-    size, hop, count = _segments(len(target), width)
+    _, hop, count = _segments(len(target), width)
     signal, offsets = _centred(signal, count * hop + width - 1)
     response, level = _centred(target[None], count * hop)
-
-    # The first column of the windows and the target, in segments that are padded for the FFT.
-    kept = np.append(observed, np.zeros(count * hop - len(target), bool)).reshape(count, hop)
-    leading = np.zeros((inputs + 1, count, size))
-    np.copyto(leading[:-1, :, :hop], signal[:, : kept.size].reshape(-1, count, hop), where=kept)
-    leading[-1, :, :hop] = response.reshape(count, hop)
-    left, right = np.fft.rfft(leading), np.fft.rfft(_windows(signal, size)[:, ::hop])
-    first = np.fft.irfft(np.vecdot(left[:, None], right, axis=-2), size)[..., :width]
-    first_totals = left[..., 0].real.sum(axis=1)
+    first, first_totals = _first_rows(signal, response[0], observed, width)
 
     gram = np.zeros((inputs * width + 1, inputs * width + 1))
     products = gram[:-1, :-1].reshape(inputs, width, inputs, width)
@@ -66,6 +59,24 @@ def window_products(signal: Floats, taps: Floats) -> Floats:
     spectra *= np.fft.rfft(taps, size).conj()[:, None]
     products = np.fft.irfft(reduce(np.add, spectra), size)[:, :hop] + offsets @ taps.sum(axis=1)
     return products.ravel()[:points]
+
+
+def _first_rows(
+    signal: Floats, response: Floats, observed: Mask, width: int
+) -> tuple[Floats, Floats]:
+    """Cross-correlate each input's first column, and the response, with the windows.
+
+    Return the products (inputs + 1, inputs, width), and the totals of those columns.
+    """
+    size, hop, count = _segments(len(observed), width)
+    kept = np.append(observed, np.zeros(count * hop - len(observed), bool)).reshape(count, hop)
+    # The FFT takes twice as long over segments that it has to pad itself.
+    leading = np.zeros((len(signal) + 1, count, size))
+    np.copyto(leading[:-1, :, :hop], signal[:, : kept.size].reshape(-1, count, hop), where=kept)
+    leading[-1, :, :hop] = response.reshape(count, hop)
+    left, right = np.fft.rfft(leading), np.fft.rfft(_windows(signal, size)[:, ::hop])
+    products = np.fft.irfft(np.vecdot(left.mT[:, None], right.mT), size)
+    return products[..., :width], left[..., 0].real.sum(axis=1)
 
 
 def _segments(points: int, width: int) -> tuple[int, int, int]:
@@ -104,6 +115,7 @@ def _add_edges(products: Floats, totals: Floats, signal: Floats, edges: Integers
     windows = _windows(signal, totals.shape[1]).swapaxes(0, 1)
     for part in blocks(len(edges), _EDGES_AT_ONCE):
         rows = windows[edges[part]]
-        signed = rows * np.resize([-1.0, 1.0], len(rows))[:, None, None]
+        signed = rows.copy()
+        signed[::2] *= -1
         products += np.tensordot(signed, rows, axes=(0, 0))
         totals += signed.sum(axis=0)
