@@ -49,11 +49,13 @@ def _trials(rng: np.random.Generator) -> Iterator[dict[str, Any]]:
             f = with_noise(rng, clean, noise)
             fits = {m: learn_kernel(u, f, operator, method=m) for m in ("evidence", *_OTHERS)}
             correlated = learn_kernel(u, with_noise(rng, clean, noise, 0.9), operator)
+            short = learn_kernel(u[0], f[0], operator)
             yield (
                 dict(zip(_SETTING, (name, kind, inputs, noise), strict=True))
                 | {method: fit.relative_error(kernel) for method, fit in fits.items()}
                 | _covered("white", fits["evidence"], kernel)
                 | _covered("AR(1)", correlated, kernel)
+                | _covered("white, one record", short, kernel)
             )
 
 

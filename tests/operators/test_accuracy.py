@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.signal import lfilter
 
 from benchmarks.operators.problems import KERNELS
 from surestat.operators import Aggregation, Convolution, Nonlocal, learn_kernel
@@ -45,6 +46,24 @@ def test_both_bands_cover(memory, repeats):
     error = np.std(shares, axis=0) / np.sqrt(len(shares))
     assert (np.mean(shares, axis=0) > 0.92 - 2 * error).all()
     assert (np.mean(shares, axis=0) < 0.99).all()
+
+
+def test_the_band_covers_when_the_data_are_weak():
+    operator, shares = Convolution(24), []
+    for seed, shape in enumerate(list(KERNELS.values()) * 8):
+        kernel = shape(np.arange(24) / 24)
+        u, f = simulate(operator, kernel, shape=(1, 100), noise=0.5, seed=seed)
+        shares.append(covered(learn_kernel(u, f, operator).band(), kernel))
+    assert np.mean(shares) > 0.95 - 2 * np.std(shares) / np.sqrt(len(shares))
+
+
+def test_a_few_gaps_do_not_hide_oscillating_noise():
+    u, f = simulate(Convolution(16), bump(16), noise=0)
+    rng = np.random.default_rng(1)
+    f += 0.1 * lfilter([1], [1, -1.5, 0.8], rng.normal(size=f.shape))
+    f[rng.random(f.shape) < 0.04] = np.nan
+    noise = learn_kernel(u, f, Convolution(16)).noise
+    assert noise.coefficients == pytest.approx([1.5, -0.8], abs=0.05)
 
 
 def test_correlated_noise_is_found_and_white_noise_is_left_alone():

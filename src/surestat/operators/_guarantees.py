@@ -22,8 +22,8 @@ def guarantee(method: str, noise: Noise, *, proven: bool, doubt: str) -> Guarant
     if method == "evidence":
         return Guarantee(
             "credible",
-            "The band holds its level at each lag on average over a prior of smooth kernels with a "
-            "few breaks, not at every lag of every kernel. The resolved band is an approximate "
+            "The band holds about its level on average over a prior of smooth kernels with a few "
+            "breaks, not at every lag of every kernel. The resolved band is an approximate "
             f"confidence band for the kernel as these inputs blur it. Both assume {model}",
         )
     bands = f"The bands ignore the bias of the estimate, and assume {model}"

@@ -16,6 +16,9 @@ from surestat.operators._sums import Equations
 
 # The ratios of signal to noise in the strongest direction; rounding hides all that is larger.
 _STRENGTHS = np.geomspace(1e-2, 1e15, 69)
+# A greedy search meets few of the priors that fit nearly as well, so those that it meets stand for
+# more. With the plain weights the band is too narrow wherever the data are weak.
+_TEMPER = 1 / 3
 
 
 class Factor(NamedTuple):
@@ -92,11 +95,12 @@ class Posterior:
 
 
 def mixture(estimates: Sequence[Estimate], weights: Floats) -> Estimate:
-    """Average estimates. The variance is that within each, plus that between them."""
+    """Average estimates. The variance is that within and between them, by tempered weights."""
     kernels = np.array([estimate.kernel for estimate in estimates])
     kernel = weights @ kernels
     within = np.array([estimate.stderr for estimate in estimates]) ** 2
-    stderr = np.sqrt(weights @ (within + (kernels - kernel) ** 2))
+    rivals = weights**_TEMPER
+    stderr = np.sqrt(rivals @ (within + (kernels - kernel) ** 2) / rivals.sum())
     root = np.hstack([np.sqrt(w) * e.root for w, e in zip(weights, estimates, strict=True)])
     variance = weights @ np.array([estimate.noise_variance for estimate in estimates])
     return Estimate(kernel, stderr, root, float(variance))
