@@ -35,7 +35,7 @@ def equal_groups(rng):
 
 
 def unequal_groups(rng):
-    return _grouped(rng, rng.integers(1, 6, 25), rng.integers(3, 20, 30))
+    return _grouped(rng, rng.integers(1, 10, 25), rng.integers(3, 20, 40))
 
 
 def paired_groups_of_unequal_halves(rng):

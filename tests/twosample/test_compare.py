@@ -16,6 +16,8 @@ from surestat.twosample import compare
 from tests.support import check_result
 from tests.twosample.tables import customers, subjects
 
+DAYS = np.random.default_rng(0).integers(30, size=850)
+
 
 @pytest.fixture
 def rng():
@@ -173,6 +175,31 @@ def test_a_subject_effect_is_not_taken_for_a_difference(rng):
     assert compare(x, y, groups="who", rng=1).pvalue == by_array.pvalue
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(size=20).repeat(3000) + rng.normal(size=60_000),
+        lambda rng: rng.choice(list("abcd"), 30).repeat(20),
+    ],
+    ids=["long runs", "text"],
+)
+def test_runs_of_like_rows_get_a_warning(rng, draw):
+    with pytest.warns(SurestatWarning, match="serially dependent"):
+        compare(draw(rng), draw(rng), rng=rng)
+
+
+@pytest.mark.parametrize("column", ["region", "rate"])
+def test_sorting_by_one_column_gets_no_warning(x, y, column):
+    assert not compare(x.sort_values(column), y.sort_values(column), rng=0).warnings
+
+
+def test_groups_without_a_counterpart_get_a_warning(rng):
+    x, in_x = subjects(rng, [1] * 10 + [4] * 50)
+    y, in_y = subjects(rng, [1] * 10 + [20] * 10, first=60)
+    with pytest.warns(SurestatWarning, match="400 rows were not tested"):
+        assert compare(x, y, groups=(in_x, in_y), rng=rng).rows_used == (10, 10)
+
+
 @pytest.mark.parametrize("count", [40, 3000])
 def test_pairing_finds_a_shift_that_is_small_beside_the_subjects(rng, count):
     before, after = rng.normal(size=(count, 2)) + rng.normal(0, 0.07, (2, count, 2))
@@ -196,6 +223,8 @@ def test_groups_of_unlike_size_are_refused(rng):
         (np.arange(850), "'id' separates the samples"),
         (np.r_[np.arange(400) * 151 % 400, 400 + np.arange(450) * 199 % 450], "'id' separates"),
         (np.datetime64("2024-01-01") + np.arange(850) // 50, "'id' separates the samples"),
+        (1.7e9 + 60.5 * np.r_[np.arange(400) * 151 % 400, 400 + np.arange(450) * 199 % 450], "sep"),
+        ((DAYS + 30 * (np.arange(850) >= 400)).astype(str), "separates"),
         (np.array([f"row {i}" for i in range(850)]), "'id' hardly ever repeats"),
     ],
 )

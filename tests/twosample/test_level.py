@@ -8,6 +8,7 @@ from surestat.twosample import compare
 from surestat.twosample._default import sums
 from tests.support import rate_bounds
 from tests.twosample.nulls import NULLS
+from tests.twosample.tables import subjects
 
 pytestmark = pytest.mark.filterwarnings("ignore::surestat.SurestatWarning")
 
@@ -54,6 +55,16 @@ def halves_of_a_real_table(rng):
     return np.split(rng.permutation(load_diabetes().data), 2)
 
 
+def nearly_equal_flags(rng):
+    flags = (rng.random((660, 1)) < 0.3) ^ (rng.random((660, 3)) < 0.01)
+    return flags[:60], flags[60:]
+
+
+def correlated_rare_flags(rng):
+    flags = 3 * rng.normal(size=(1030, 1)) + rng.normal(size=(1030, 6)) > 4
+    return flags[:30], flags[30:]
+
+
 RUNS = [100, pytest.param(1500, marks=pytest.mark.slow)]
 
 
@@ -66,8 +77,22 @@ def test_an_unchanged_column_is_rarely_named_while_others_change(runs):
 
 
 @pytest.mark.parametrize("runs", RUNS)
-@pytest.mark.parametrize("draw", [only_marginals_change, halves_of_a_real_table])
+@pytest.mark.parametrize(
+    "draw",
+    [only_marginals_change, halves_of_a_real_table, nearly_equal_flags, correlated_rare_flags],
+)
 def test_an_unchanged_pair_is_rarely_named(draw, runs):
     rng = np.random.default_rng(0)
     false = [bool(compare(*draw(rng), n_resamples=1, rng=rng).changed_pairs) for _ in range(runs)]
     assert np.mean(false) <= rate_bounds(0.05, runs)[1]
+
+
+@pytest.mark.slow
+def test_a_few_large_groups_do_not_get_a_pair_named():
+    rng, false = np.random.default_rng(0), []
+    for _ in range(1500):
+        x, in_x = subjects(rng, rng.choice([2, 20], 20, p=[0.8, 0.2]))
+        y, in_y = subjects(rng, rng.choice([2, 20], 60, p=[0.2, 0.8]), first=20)
+        result = compare(x, y, groups=(in_x, in_y), n_resamples=1, rng=rng)
+        false.append(bool(result.changed_pairs))
+    assert np.mean(false) <= rate_bounds(0.05, len(false))[1]

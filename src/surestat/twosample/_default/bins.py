@@ -38,6 +38,8 @@ class Bins:
         of one stratum are adjacent.
     weights
         For each bin, its number of independent units: rows, or groups of rows.
+    unmatched
+        The rows of groups that have none of like size in the other sample.
     """
 
     in_x: Mask
@@ -45,6 +47,7 @@ class Bins:
     rows: Integers
     weights: Floats
     tickets: tuple[list[Tickets], list[Tickets]]
+    unmatched: int = 0
 
     @property
     def counts(self) -> tuple[int, int]:

@@ -104,7 +104,10 @@ def compare(
     candidates = list_candidates(sums, encoding, scores, marginals)
     fused = fused_statistics(candidates, scores.labellings, n_resamples, rng)
 
-    cautions = tuple(list_cautions(x.names, kinds, encoding, profiles, grouped=group is not None))
+    grouped = group is not None
+    cautions = tuple(
+        list_cautions(x.names, kinds, encoding, profiles, grouped=grouped, unmatched=bins.unmatched)
+    )
     for caution in cautions:
         warn(caution)
     excerpts, seed = (x_excerpt, y_excerpt), int(rng.integers(2**63))
@@ -115,7 +118,7 @@ def compare(
         rows=(x.rows, y.rows),
         rows_used=bins.rows_used,
         warnings=cautions,
-        guarantee=_guarantee(grouped=group is not None),
+        guarantee=_guarantee(grouped=grouped),
         _details=Details(
             x.names,
             kinds,

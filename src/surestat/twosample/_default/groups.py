@@ -20,11 +20,12 @@ from surestat.twosample._default.sample import Sample, stack
 
 _LIKE_SIZE = 1.5
 _FEWEST_ARRANGEMENTS = 50
+_FEW_UNMATCHED = 0.25  # of a sample's rows
 
 
 def read_groups(groups: Any, x: Sample, y: Sample) -> tuple[Sample, Sample, Integers]:
     """Return the samples without their group column, and a group number for each pooled row."""
-    if isinstance(groups, str | int):
+    if isinstance(groups, str | int | np.integer):
         (in_x, x), (in_y, y) = x.pop(groups), y.pop(groups)
     elif isinstance(groups, tuple | list) and len(groups) == 2:
         in_x, in_y = (to_column(g, "groups", s) for g, s in zip(groups, "xy", strict=True))
@@ -67,6 +68,7 @@ def deal_groups(group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.
             [partial(np.asarray, tickets[start:stop]) for start, stop in x_spans],
             [partial(np.asarray, tickets[x_rows:][start:stop]) for start, stop in y_spans],
         ),
+        unmatched=_count_unmatched(sizes[:groups], sizes[groups:]),
     )
 
 
@@ -75,24 +77,35 @@ def _strata(
 ) -> Iterator[tuple[Integers, Integers, int]]:
     """Yield the groups of x and of y, each as (bins, groups a bin), and the rows kept a group."""
     paired = np.minimum(in_x, in_y)
-    for members, size in _classes(np.where(paired > 0, 0, in_x + in_y), rng):
+    for ordered, size in _classes(np.where(paired > 0, 0, in_x + in_y)):
+        members = rng.permutation(ordered)
         xs, ys = members[in_x[members] > 0], members[in_y[members] > 0]
         if len(xs) and len(ys):
             per_bin, x_bins, y_bins = plan_bins(len(xs), len(ys), len(members) / len(paired))
             yield _cut(xs, x_bins, per_bin), _cut(ys, y_bins, per_bin), size
-    for members, size in _classes(paired, rng):
+    for members, size in _classes(paired):
         per_bin, bins, _ = plan_bins(len(members), len(members), len(members) / len(paired))
-        for both in _cut(members, bins, per_bin):
+        for both in _cut(rng.permutation(members), bins, per_bin):
             yield both[None], both[None], size
 
 
-def _classes(sizes: Integers, rng: np.random.Generator) -> Iterator[tuple[Integers, int]]:
-    """Yield the shuffled groups of each class of like size, and its smallest size."""
+def _count_unmatched(in_x: Integers, in_y: Integers) -> int:
+    """Return the rows in classes that lie in one sample only, unless they are few."""
+    alone = np.where(np.minimum(in_x, in_y) > 0, 0, in_x + in_y)
+    lost = np.zeros(2, int)
+    for members, _ in _classes(alone):
+        rows = np.array([in_x[members].sum(), in_y[members].sum()])
+        lost += rows * (not rows.all())
+    return int(lost.sum()) if np.any(lost > _FEW_UNMATCHED * np.sum([in_x, in_y], axis=1)) else 0
+
+
+def _classes(sizes: Integers) -> Iterator[tuple[Integers, int]]:
+    """Yield the groups of each class of like size, and its smallest size."""
     ceiling = 0.0
     while (larger := sizes > ceiling).any():
         smallest = int(sizes[larger].min())
         ceiling = _LIKE_SIZE * smallest
-        yield rng.permutation(np.flatnonzero(larger & (sizes <= ceiling))), smallest
+        yield np.flatnonzero(larger & (sizes <= ceiling)), smallest
 
 
 def _cut(members: Integers, bins: int, per_bin: int) -> Integers:

@@ -15,12 +15,15 @@ from surestat._core.columns import Column
 from surestat._core.types import Floats, Integers
 from surestat.twosample._default.encoding import Encoding
 from surestat.twosample._default.marginals import holm
+from surestat.twosample._default.sample import stack
 
 MOST_COLUMNS = 200
 _MOST_ROWS = 50_000
 _MOST_VALUES = 2**21
 _LEVELS = 4
 _FEWEST_ROWS = 10
+# With fewer rows off a column's commonest value, its correlations are far from normal.
+_FEWEST_UNUSUAL = 5
 _MOST_REFINED = 2000
 # Spearman's correlation of independent columns has about this variance, times 1 / (n - 3), on
 # Fisher's scale. It is the floor, because an estimated variance is often too small in few rows.
@@ -54,8 +57,8 @@ def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding) -> list[PairChange
     """Test every pair of columns. A text column is tested by each of its most common levels."""
     if not len(x.columns[0].values):
         return []
-    owners, x_ranks = _dense_ranks(x.columns, encoding)
-    _, y_ranks = _dense_ranks(y.columns, encoding)
+    owners, ranks = _dense_ranks(stack([x.columns, y.columns]), encoding)
+    x_ranks, y_ranks = np.hsplit(ranks, [len(x.columns[0].values)])
     j, k = np.nonzero(owners[:, None] < owners)
     (x_rho, x_rows), (y_rho, y_rows) = (_correlations(r)[:, j, k] for r in (x_ranks, y_ranks))
     testable = np.isfinite(x_rho + y_rho) & (np.minimum(x_rows, y_rows) >= _FEWEST_ROWS)
@@ -98,20 +101,35 @@ def _mean_beyond(ranks: Integers, values: Floats) -> Floats:
 
 
 def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor: float) -> float:
-    change, shares, units = 0.0, [], []
-    for sign, pair, group in zip((-1, 1), ranks, groups, strict=True):
+    """Return the larger p-value by each sample's own variance and by that of the pooled rows.
+
+    A sample that by chance lacks the rare rows which go against a correlation shows no variance of
+    its own, and one that has too many lies in a tail which the pooled variance does not describe.
+    """
+    rhos, influences, units, rows = [], [], [], []
+    for pair, group in zip(ranks, groups, strict=True):
         complete = (pair >= 0).all(axis=0)
-        rho, influence = spearman(pair[0][complete], pair[1][complete])
-        change += sign * float(_fisher(rho))
-        shares.append(sign * influence / (len(influence) * max(1 - rho**2, 1e-6)))
-        units.append(None if group is None else group[complete])
-    counts = [len(s if u is None else np.unique(u)) for s, u in zip(shares, units, strict=True)]
-    if min(counts) < 3 or not np.isfinite(change):
+        rows.append(pair[:, complete])
+        rho, influence = spearman(*rows[-1])
+        rhos.append(rho)
+        influences.append(influence)
+        units.append(np.arange(len(influence)) if group is None else group[complete])
+    # A few large groups among many small ones count as few.
+    counts = [len(unit) ** 2 / np.square(np.bincount(unit)).sum() for unit in units]
+    unusual = min(len(own) - np.bincount(own).max() for pair in rows for own in pair)
+    if unusual < _FEWEST_UNUSUAL or min(counts) < 3 or not np.isfinite(sum(rhos)):
         return 1.0
-    share = np.concatenate([s * np.sqrt(n / (n - 2)) for s, n in zip(shares, counts, strict=True)])
+    pooled = spearman(*np.hstack(rows))[1].var() * sum(1 / len(unit) for unit in units)
+    shares = [
+        sign * influence * np.sqrt(n / (n - 2)) / (len(influence) * max(1 - rho**2, 1e-6))
+        for sign, rho, influence, n in zip((-1, 1), rhos, influences, counts, strict=True)
+    ]
+    share = np.concatenate(shares)
     if groups[0] is not None:
-        share = np.bincount(np.concatenate(units), share)  # type: ignore[arg-type]
-    return float(_two_sided(change / np.sqrt(max(share @ share, floor)), min(counts) - 2))
+        share = np.bincount(np.concatenate(units), share)
+    by_own = np.ptp(_fisher(np.array(rhos))) / np.sqrt(max(share @ share, floor))
+    by_pooled = np.ptp(rhos) / np.sqrt(max(pooled, 1e-18))
+    return float(max(_two_sided(by_own, min(counts) - 2), _two_sided(by_pooled, np.inf)))
 
 
 def _dense_ranks(columns: Sequence[Column], encoding: Encoding) -> tuple[Integers, Integers]:

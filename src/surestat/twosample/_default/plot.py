@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -49,6 +49,7 @@ def _draw_column(panel: Axes, column: ColumnChange) -> None:
         values = (quantiles * 1e3).astype("datetime64[ms]") if column.kind == "date" else quantiles
         panel.plot(values, PROBABILITIES * (1 - missing), label=name)
     if column.kind == "date":
+        panel.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=6))
         panel.xaxis.set_major_formatter(ConciseDateFormatter(panel.xaxis.get_major_locator()))
     else:
         panel.locator_params("x", nbins=5)

@@ -1,5 +1,6 @@
 """What all the rows of one sample say about each column, in sums that add up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from surestat._core.types import Floats, Integers
 from surestat.twosample._default.cells import LOCATION, RANK_FUNCTIONS
 
-_ROWS_IN_ORDER = 1024
+_NEIGHBOURS = 1024
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class Profile:
         The rows in each cell.
     moments : (numeric columns, 2)
         The sum and the sum of squares of the standardised values.
-    order : (5, numeric columns)
-        From `profile_order`.
+    order : (5, columns)
+        From `profile_order`, for the numeric and then the text columns.
     levels : (text columns, codes)
         The rows with each code.
     """
@@ -36,15 +37,20 @@ class Profile:
             return Profile(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
 
-def profile_order(ranks: Integers) -> Floats:
-    """Describe how neighbouring rows relate, in the first rows of a block of (columns, rows) ranks.
+def profile_order(ranks: Integers, codes: Sequence[Integers]) -> Floats:
+    """Describe how neighbouring rows relate, at places spread over a block of (columns, rows).
 
     Returns the sum of squares, the sum of the products of neighbours, the sum of the squares of
     those products, and the numbers of steps up and down.
     """
-    u = RANK_FUNCTIONS[:, LOCATION].take(ranks[:, :_ROWS_IN_ORDER])
-    steps = u[:, 1:] - u[:, :-1]
-    u -= u.sum(axis=1, keepdims=True) / max(u.shape[1], 1)
-    products = u[:, 1:] * u[:, :-1]
-    terms = (u * u, products, products * products, steps > 0, steps < 0)
+    rows = ranks.shape[1]
+    places = np.arange(1, rows, 1 + rows // _NEIGHBOURS)
+    u, before = (
+        np.vstack([RANK_FUNCTIONS[:, LOCATION].take(ranks[:, at]), *(own[at] for own in codes)])
+        for at in (places, places - 1)
+    )
+    steps = np.diff(u)
+    mean = u.sum(axis=1, keepdims=True) / max(len(places), 1)
+    products = (u - mean) * (before - mean)
+    terms = (np.square(u - mean), products, products * products, steps > 0, steps < 0)
     return np.array([term.sum(axis=1) for term in terms], float)

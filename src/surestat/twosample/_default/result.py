@@ -29,7 +29,7 @@ class Comparison(Result):
     rows, rows_used
         The rows of (x, y), and how many of them took part in the tests.
     warnings
-        What was said about identifiers and serial dependence.
+        What was said about identifiers, serial dependence and groups left out.
     """
 
     pvalue: float

@@ -61,7 +61,7 @@ class FeatureMap:
             points = with_norms(self.encoding.scale(clipped, ranks == GAP_RANK, own_codes).T)
             features = self._add_up(bins[rows], count, points, ranks.T.copy(), ties.T.copy())
             levels = self._count_levels(bins[rows], count, own_codes)
-            profile = Profile(counts, moments, profile_order(ranks), levels.sum(axis=0))
+            profile = Profile(counts, moments, profile_order(ranks, own_codes), levels.sum(axis=0))
             return Sums(features | {"levels": levels[:-1]}, profile)
 
         size = int(np.clip(BLOCK_VALUES // len(self.geometry.whitener), 1024, 2**16))
