@@ -1,3 +1,4 @@
+import os
 import pickle
 import tracemalloc
 
@@ -180,6 +181,25 @@ def test_dask_partitions_pool_their_scales(client):
     X, y = linear_data(50, 4)
     model.fit(X[:30], y[:30])
     assert_allclose(model.predict(da.from_array(X, chunks=(7, 2))), model.predict(X))
+
+
+def test_a_worker_that_dies_changes_nothing(client, tmp_path):
+    import dask.dataframe as dd
+
+    def die_once(piece):
+        try:
+            (tmp_path / "died").touch(exist_ok=False)
+        except FileExistsError:
+            return piece
+        os._exit(1)
+
+    X, y = houses(120)
+    model = conformal.ConformalHuber(standardize=True).fit(X[:60], y[:60])
+    new = dd.from_pandas(X[60:], npartitions=4)
+    found = model.predict_interval(new.map_partitions(die_once, meta=new._meta))
+    assert (tmp_path / "died").exists()
+    assert_allclose(found, model.predict_interval(X[60:]))
+    client.wait_for_workers(2, timeout=60)
 
 
 def test_the_result_reports_coverage():

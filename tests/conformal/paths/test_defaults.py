@@ -146,3 +146,16 @@ def test_a_column_in_large_units_does_not_hide_the_others(model):
     units = np.array([1e5, 1, 1, 1, 1, 1e3])
     even = np.diff(clone(model).fit(X, y).predict_interval(new)).mean()
     assert np.diff(clone(model).fit(X * units, y).predict_interval(new * units)).mean() < 1.1 * even
+
+
+@pytest.mark.parametrize("n", [30, 40])
+def test_few_rows_and_a_strong_signal_give_usable_quantiles(n):
+    rng, widths = np.random.default_rng(0), []
+    for seed in range(10):
+        X = rng.normal(size=(n + 50, 3))
+        y = 10 * X[:n].sum(axis=1) + rng.normal(size=n)
+        model = ConformalQuantile(random_state=seed).fit(X[:n], y)
+        widths.append(np.diff(model.predict_interval(X[n:])))
+        assert model.coef_ == pytest.approx([10, 10, 10], abs=3)
+    # Knowing the slopes gives 3.3, and ignoring the columns gives 57.
+    assert np.nanmean(widths) < 15

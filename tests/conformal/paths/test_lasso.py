@@ -124,3 +124,8 @@ def test_only_the_default_on_wide_rows_gets_a_delta():
     for model in (ConformalLasso(0.1), ConformalLasso("cv"), ConformalLasso(delta=None)):
         assert model.fit(X, y).delta_ == np.inf
     assert ConformalLasso().fit(X[:, :20], y).delta_ == np.inf
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_delta_without_an_inlier_stays_exact(seed):
+    oracles.check_held_out(ConformalLasso(1.0, delta=0.003), *make("plain", 20, seed), tied=False)

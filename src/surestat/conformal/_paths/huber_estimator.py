@@ -87,10 +87,10 @@ class ConformalHuber(ConformalRegressor):
         if "auto" in (alpha, delta):
             X, y = shuffled(X, y, self._seed)
             unscored = tuning_rows(len(y), TUNING_SHARE)
-            penalty, scale, _ = robust_ridge(X[:unscored], y[:unscored], self.fit_intercept)
+            penalty, scale, *_ = robust_ridge(X[:unscored], y[:unscored], self.fit_intercept)
             delta = (_EFFICIENT_DELTA * scale or math.inf) if delta == "auto" else delta
         if alpha == "cv":
-            penalty, scale, _ = robust_ridge(X, y, self.fit_intercept)
+            penalty, scale, *_ = robust_ridge(X, y, self.fit_intercept)
         if isinstance(alpha, str):
             # Only inliers give the loss curvature, so the penalty shrinks with their share.
             alpha = penalty * (math.erf(delta / scale / math.sqrt(2)) if scale else 1.0)

@@ -25,6 +25,9 @@ from surestat.conformal._sets import Sets
 _STEPS_PER_COLUMN = 50
 _BLOCK_CELLS = 2**23
 _HUGE = 1e150  # A penalty under which no column enters, and whose square still is finite
+# Without an inlier a range of intercepts is optimal, and a path would stop at the end that is
+# nearest to it. Moving both thresholds by this share of delta singles out one end for all rows.
+_LEAN = 1e-8
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,9 @@ class LassoSolver:
             rough[:d] = descend(X[:, :d], y, gram, np.array([alpha]), l1_ratio)[:, 0]
         columns = Columns.of(X, gram, *np.repeat([[l1, delta], [l2, 0]], [d, extra], axis=1))
         self._lengths = columns.lengths
-        self._b, correlations = polish(columns, y, rough * columns.lengths)
+        self._lean = _LEAN * delta if capped and intercept else 0.0
+        tilt = np.repeat([0.0, self._lean], [d, extra]) / columns.lengths
+        self._b, correlations = polish(columns, y, rough * columns.lengths, tilt)
         self.coef = (self._b / columns.lengths)[:d]
         shift = self._centre.x @ (self._b / columns.lengths)
         self.intercept = self._centre.y + self._offset - shift
@@ -103,7 +108,7 @@ class LassoSolver:
         gains = self._certificates and self._certificates.gains(new.x)
         for level in levels:
             needed = self.scored + 1 - conformal_rank(level, self.scored)
-            enough, last = np.full(len(X), -1.0), np.full((len(X), 2), self.delta)
+            enough, last = np.full(len(X), -1.0), self.delta - sides * self._lean
             if self._certificates and gains:
                 enough, last = self._certificates.stops(new.x, gains, self._scores[-needed:])
                 last += 4 * self._centre.tie
@@ -120,7 +125,8 @@ class LassoSolver:
         new = self._read(X)
         errors = (y - self._centre.y - new.points)[:, None]
         sides, radius = np.copysign(1.0, errors), np.abs(errors[:, 0]) * new.stride
-        request = Request(sides, radius, None, self.delta, np.abs(errors), sway=new.sway)
+        last = self.delta - sides * self._lean
+        request = Request(sides, radius, None, last, np.abs(errors), sway=new.sway)
         outcome = self._tableau.follow(new.x, request)
         warn_if_widened(outcome.exhausted)
         counts = np.where(outcome.exhausted, self.scored, outcome.count)[:, 0]

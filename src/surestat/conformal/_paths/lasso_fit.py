@@ -84,12 +84,12 @@ def descend(
         )[1]
 
 
-def polish(columns: Columns, y: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """Improve `b`, in place, until it is optimal.
+def polish(columns: Columns, y: Floats, b: Floats, tilt: Floats) -> tuple[Floats, Floats]:
+    """Improve `b`, in place, until it is optimal with the further term ``-tilt'b``.
 
     Return it and the correlations of the columns with the residuals, less the ridge's share.
     """
-    targets, signs, limits = y @ columns.X, np.sign(b), columns.limits
+    targets, signs, limits = y @ columns.X + tilt, np.sign(b), columns.limits
     used = int(np.count_nonzero(b))
     check_memory(
         f"A fit with {used:,} columns in use", 32 * used * (len(y) + len(b)), "Raise alpha."

@@ -74,14 +74,22 @@ class QuantileSolver:
     """Fits each quantile when a level first asks for it. Point predictions are at `quantile`."""
 
     def __init__(
-        self, design: Design | Span, smoothing: float, side: Side, quantile: float, seed: int
+        self,
+        design: Design | Span,
+        smoothing: float,
+        pilot: Floats,
+        side: Side,
+        quantile: float,
+        seed: int,
     ) -> None:
-        self._design, self._side, self._seed = design, side, seed
+        """`design` holds the responses less what the slopes `pilot` predict."""
+        self._design, self._pilot, self._side, self._seed = design, pilot, side, seed
         self.alpha = design.alpha
         self.smoothing, self.scored = smoothing, len(design.y)
         self.block_rows = block_rows(self.scored)
         self._fits: dict[float, QuantileFit] = {}
-        self.coef, self.intercept = design.coefficients(self._fit(quantile).b)
+        slopes, self.intercept = design.coefficients(self._fit(quantile).b)
+        self.coef = pilot + slopes
 
     def points(self, X: Floats) -> Floats:
         """Return the predictions of the training fit."""
@@ -122,7 +130,8 @@ class QuantileSolver:
         if self._side != "lower":
             high = self._fit(1 - miss).bounds(X, uniforms - miss) + centre.tie
         empty = (low == np.inf) | (high == -np.inf)
-        return np.where(empty, np.inf, low + centre.y), np.where(empty, -np.inf, high + centre.y)
+        origin = centre.y + X @ self._pilot
+        return np.where(empty, np.inf, low + origin), np.where(empty, -np.inf, high + origin)
 
     def _fit(self, quantile: float) -> QuantileFit:
         fit = self._fits.get(quantile)

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from surestat._core.checks import check_choice, check_probability
 from surestat._core.errors import InputError
 from surestat._core.guarantee import Guarantee
@@ -11,9 +13,9 @@ from surestat.conformal._paths.newton import Design
 from surestat.conformal._paths.options import check_setting, unproved
 from surestat.conformal._paths.quantile import QuantileSolver, Side
 from surestat.conformal._paths.simplex import Span
-from surestat.conformal._paths.tuning import robust_ridge, shuffled, tuning_rows
+from surestat.conformal._paths.tuning import robust_ridge, shuffled, spare_rows
 
-TUNING_SHARE = 0.2
+TUNING_SHARE = 0.35
 SMOOTHING = 0.5  # In standard deviations of the errors
 _FEWEST_FITTED = 19  # With fewer rows, some two-sided 90% bounds are infinite.
 _EXACT_ON_AVERAGE = Guarantee(
@@ -41,10 +43,10 @@ class ConformalQuantile(ConformalRegressor):
     Parameters
     ----------
     alpha
-        The penalty. ``"auto"`` chooses it on a random fifth of the training rows, which then leave
-        the fit. That is exact, like a number. ``"cv"`` chooses it on all training rows, and has no
-        guarantee. 0 is the published method: the plain pinball loss, whose bounds are often
-        infinite when there are many columns.
+        The penalty. ``"auto"`` chooses it on a random 35% of the training rows, which then leave
+        the fit, and measures b from their ridge slopes. That is exact, like a number. ``"cv"``
+        chooses it on all training rows, and has no guarantee. 0 is the published method: the plain
+        pinball loss, whose bounds are often infinite when there are many columns.
     side
         ``"two-sided"``, or only an ``"upper"`` or a ``"lower"`` bound.
     smoothing
@@ -85,32 +87,48 @@ class ConformalQuantile(ConformalRegressor):
     def _fit_solver(self, X: Floats, y: Floats) -> QuantileSolver:
         side = check_choice("side", self.side, get_args(Side))
         quantile = check_probability("quantile", self.quantile)
-        return QuantileSolver(*self._tuned_design(X, y), side, quantile, self._seed)
+        design, smoothing, pilot = self._tuned_design(X, y)
+        return QuantileSolver(design, smoothing, pilot, side, quantile, self._seed)
 
-    def _tuned_design(self, X: Floats, y: Floats) -> tuple[Design | Span, float]:
+    def _tuned_design(self, X: Floats, y: Floats) -> tuple[Design | Span, float, Floats]:
+        """Return the rows to fit, the smoothing, and the slopes already taken out of their y."""
         alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
         smoothing = check_setting("smoothing", self.smoothing, "auto")
+        pilot, least = np.zeros(X.shape[1]), 0.0
         if alpha == 0:
             if smoothing != "auto":
                 raise InputError(f"smoothing is {smoothing!r}, which needs an alpha above 0.")
-            return Span(X, y, self.fit_intercept), 0.0
+            return Span(X, y, self.fit_intercept), 0.0, pilot
         if alpha == "cv":
-            penalty, scale, leverage = robust_ridge(X, y, self.fit_intercept)
+            penalty, scale, leverage, _ = robust_ridge(X, y, self.fit_intercept)
         elif "auto" in (alpha, smoothing):
             X, y = shuffled(X, y, self._seed)
-            seen = tuning_rows(len(y), TUNING_SHARE, _FEWEST_FITTED)
-            penalty, scale, leverage = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
-            X, y = X[seen:], y[seen:]
+            seen = spare_rows(len(y), TUNING_SHARE, _FEWEST_FITTED)
+            penalty, scale, leverage, coef = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
+            if alpha == "auto" and seen:
+                pilot, least = pilot + coef, _least_penalty(X[:seen], len(y) - seen)
+            X, y = X[seen:], y[seen:] - X[seen:] @ pilot
         smoothing = SMOOTHING * scale if smoothing == "auto" else smoothing
         if not smoothing:
-            return Span(X, y, self.fit_intercept, slopes=False), 0.0
+            return Span(X, y, self.fit_intercept, slopes=False), 0.0, pilot
         if isinstance(alpha, str):
             # On normal errors the half shrinks as much as the ridge penalty does. The leverage
             # restrains a new row's pull in the directions where few rows resist it.
-            alpha = penalty * (0.5 + leverage) * (smoothing / scale if scale else 1.0)
-        return Design(X, y, alpha, self.fit_intercept), smoothing
+            alpha = max(penalty * (0.5 + leverage), least) * (smoothing / scale if scale else 1.0)
+        return Design(X, y, alpha, self.fit_intercept), smoothing, pilot
 
     def _guarantee(self) -> Guarantee:
         if not self.fit_intercept:
             return _NO_INTERCEPT
         return unproved("89% to 91%") if self.alpha == "cv" else _EXACT_ON_AVERAGE
+
+
+def _least_penalty(X: Floats, fitted: int) -> float:
+    """Return a penalty under which a new row moves its own bound by about one error at most.
+
+    Only the rows beyond a bound resist the pull, a twentieth of those `fitted` at the usual level.
+    Once they outnumber the columns, no penalty is needed.
+    """
+    variances = (X - X[0]).var(axis=0, ddof=1)
+    shortfall = max(0.0, 1 - fitted / 20 / (np.count_nonzero(variances) + 2))
+    return float(shortfall**2 * variances.sum())

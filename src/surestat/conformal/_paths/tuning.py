@@ -29,14 +29,20 @@ def shuffled(X: Floats, y: Floats, seed: int) -> tuple[Floats, Floats]:
     return X[order], y[order]
 
 
-def tuning_rows(n: int, share: float, keep: int = 9) -> int:
-    """Return how many of `n` rows to tune on: about `share`, or none if `keep` would not remain.
+def spare_rows(n: int, share: float, keep: int) -> int:
+    """Return how many of `n` rows to tune on: about `share`, or none if `keep` would not remain."""
+    rows = min(max(round(share * n), _FEWEST_ROWS), _MOST_ROWS, n - keep)
+    return rows if rows >= _FEWEST_ROWS else 0
+
+
+def tuning_rows(n: int, share: float) -> int:
+    """Return how many of `n` rows to tune on, if a new row is to be ranked among the rest.
 
     One less than a multiple of 20 remain (or 9), so that the usual levels are met without excess.
     """
     wanted = n - min(share * n, _MOST_ROWS)
     nearest = 20 * max(1, round(wanted / 20)) - 1
-    choices = (rest for rest in (nearest, nearest - 20, 9) if keep <= rest <= n - _FEWEST_ROWS)
+    choices = (rest for rest in (nearest, nearest - 20, 9) if 9 <= rest <= n - _FEWEST_ROWS)
     return n - next(choices, n)
 
 
@@ -102,11 +108,12 @@ class _Split:
 
 
 class RidgeChoice(NamedTuple):
-    """A ridge penalty, and the typical size and leverage of a held-out row's error under it."""
+    """A ridge penalty, the typical size and leverage of a held-out row's error, and the slopes."""
 
     penalty: float = np.inf
     scale: float = 0.0  # 0 if the rows cannot show one
     leverage: float = 0.0
+    coef: Floats | float = 0.0
 
 
 def robust_ridge(X: Floats, y: Floats, intercept: bool) -> RidgeChoice:
@@ -133,7 +140,9 @@ def robust_ridge(X: Floats, y: Floats, intercept: bool) -> RidgeChoice:
         if np.mean(np.square(target - before)) <= (0.05 * scale) ** 2:
             break
     leverage = np.median(1 / remaining[:, best]) - 1
-    return RidgeChoice(float(penalties[best]), max(scale, 1e-6 * centre.spread), float(leverage))
+    coef = U @ (level @ U / (values + penalties[best])) @ X
+    scale = max(scale, 1e-6 * centre.spread)
+    return RidgeChoice(float(penalties[best]), scale, float(leverage), coef)
 
 
 def _spectrum(X: Floats) -> tuple[Floats, Floats]:
