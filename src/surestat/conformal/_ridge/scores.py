@@ -72,7 +72,7 @@ class Scores:
         if not count:
             return [Sets.whole_line(0)] * len(ranks)
         # A window takes a pass over the training rows, and is wide where leverages are high.
-        if n > max(3 * r, 256) and n * count > _CACHED_CELLS:
+        if n > max(1.5 * r, 64) and n * count > _CACHED_CELLS:
             return [Sets.unite(count, list(self._within_windows(rank))) for rank in ranks]
         by_block = [self._pieces(block, ranks) for block in self._blocks(np.arange(count))]
         return [Sets.unite(count, pieces) for pieces in zip(*by_block, strict=True)]
@@ -131,8 +131,7 @@ def _studentized(block: _Block, ranks: Sequence[int]) -> list[Pieces]:
     """
     inflated = block.e / block.o
     tilt = np.multiply(block.g, inflated, out=block.g)
-    middle = (1 + block.h) * (block.e * inflated)
-    scratch = np.square(tilt)
+    middle, scratch = np.square(tilt), (1 + block.h) * (block.e * inflated)
     middle += scratch
     np.sqrt(middle, out=middle)
     below = _smallest(np.add(middle, tilt, out=scratch), ranks)
@@ -141,8 +140,9 @@ def _studentized(block: _Block, ranks: Sequence[int]) -> list[Pieces]:
 
 
 def _smallest(values: Floats, ranks: Sequence[int]) -> Floats:
-    """Put each row's values of these `ranks` in their places. One sort beats two selections."""
-    values.partition(ranks[0] - 1) if len(ranks) == 1 else values.sort()
+    """Put each row's values of these `ranks` in their places."""
+    # A sort beats two selections, and even one where the row fits numpy's sorting network.
+    values.partition(ranks[0] - 1) if len(ranks) == 1 and values.shape[1] > 256 else values.sort()
     return values
 
 
