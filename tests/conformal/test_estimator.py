@@ -234,6 +234,7 @@ def test_the_result_of_one_unbounded_row():
         (lambda m, X, y: m.predict(X.drop(columns="town")), "no column 'town'"),
         (lambda m, X, y: m.predict(X.assign(price=y)), "lacked: 'price'"),
         (lambda m, X, y: m.predict(X.assign(area="big")), "'area' holds a category"),
+        (lambda m, X, y: m.fit(X.assign(town=None), y).predict(X), "nothing in the training rows"),
         (lambda m, X, y: m.predict(np.ones((2, 4))), "'town' holds a number"),
         (lambda m, X, y: m.predict_interval(X, 90), "strictly between 0 and 1"),
         (lambda m, X, y: m.predict_interval(X, [0.9, 1.0]), "confidence_level is 1.0"),

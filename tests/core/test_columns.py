@@ -68,6 +68,12 @@ def test_refusals_name_the_cause(data, names, message):
         to_columns(data, "x", names)
 
 
+def test_a_name_that_looks_like_a_pattern_is_a_name():
+    (column,) = to_columns(pl.DataFrame({"^a.*$": ["b", None, "a"]}), "x")
+    assert (column.name, column.levels) == ("^a.*$", ("a", "b"))
+    np.testing.assert_array_equal(column.values, [1, np.nan, 0])
+
+
 def test_an_infinite_value_is_named():
     with pytest.raises(InputError, match=r"'a' of x holds -inf at row index 1"):
         refuse_infinite(to_columns({"a": [0, -np.inf]}, "x")[0], "x")

@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Collection, Hashable, Iterable
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, SupportsInt, TypeVar
 
 from surestat._core.errors import InputError
 
@@ -87,6 +87,11 @@ def listing(items: Iterable[Any], most: int = 5) -> str:
     if len(quoted) > most:
         quoted[most:] = [f"{len(quoted) - most:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), *quoted[-1:]])) or "none"
+
+
+def at_row(index: SupportsInt) -> str:
+    """Name a row for a message, both as Python counts it and as a reader of the table does."""
+    return f"at row index {int(index)} (data row {int(index) + 1})"
 
 
 def _is_number(value: Any) -> bool:

@@ -19,7 +19,7 @@ from narwhals.dependencies import (
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
-from surestat._core.checks import find_column, listing
+from surestat._core.checks import at_row, find_column, listing
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Mask
 
@@ -117,7 +117,7 @@ def refuse_infinite(column: Column, source: str) -> None:
     if infinite.any():
         row = int(infinite.argmax())
         raise InputError(
-            f"Column {column.name!r} of {source} holds {column.values[row]} at row index {row}; "
+            f"Column {column.name!r} of {source} holds {column.values[row]} {at_row(row)}; "
             "replace infinite values by finite ones, or leave them out."
         )
 
@@ -183,6 +183,7 @@ def _is_all_text(series: nw.Series[Any]) -> bool:
 
 
 def _from_text(series: nw.Series[Any], name: Hashable) -> Column:
+    series = series.alias("")  # Polars would take a name such as ^a$ for a pattern.
     gaps = series.is_null().to_numpy()
     text = series.drop_nulls().cast(nw.String)
     levels = sorted(text.unique().to_list())
@@ -222,7 +223,7 @@ def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
         if kind is None or kinds[type(cells[row])] != kind:
             after = "" if row == rows[0] else f", after {cells[rows[0]]!r}"
             raise InputError(
-                f"Column {name!r} of {source} holds {cells[row]!r} at row index {row}{after}. "
+                f"Column {name!r} of {source} holds {cells[row]!r} {at_row(row)}{after}. "
                 "A column must hold only numbers, only text, only booleans or only dates."
             )
     assert kind is not None

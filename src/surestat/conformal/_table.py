@@ -14,7 +14,7 @@ from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from surestat._core.checks import check_memory, find_column, listing
+from surestat._core.checks import at_row, check_memory, find_column, listing
 from surestat._core.columns import Column, has_names, to_array, to_columns
 from surestat._core.errors import InputError
 from surestat._core.partitions import is_partitioned, to_partitions
@@ -46,6 +46,7 @@ class Schema:
     named: bool
     kinds: dict[int, str] = field(default_factory=dict)  # of the columns that are not numbers
     levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    empty: frozenset[int] = frozenset()
 
     @classmethod
     def learn(cls, X: Any, owner: str) -> tuple["Schema", Table]:
@@ -61,7 +62,8 @@ class Schema:
         table = schema._table(cells if isinstance(cells, list) else cells.copy(order="K"))
         if len(table.values) < 2:
             raise InputError(f"X has {len(table.values)} sample(s); give at least two rows.")
-        return schema, table
+        empty = frozenset(j for j in table.gapped if np.isnan(table.values[:, j]).all())
+        return replace(schema, empty=empty), table
 
     @property
     def numeric(self) -> list[int]:
@@ -108,9 +110,11 @@ class Schema:
         for j, column in enumerate(columns):
             kind = self.kinds.get(j, "number")
             if _kind(column) != kind and not column.gaps.all():
+                trained = "nothing" if j in self.empty else f"a {kind}"
+                advice = "Leave it out" if j in self.empty else "Give it the same type in both"
                 raise InputError(
-                    f"Column {self.names[j]!r} holds a {_kind(column)} in the new rows, but a "
-                    f"{kind} in the training rows. Give it the same type in both."
+                    f"Column {self.names[j]!r} holds a {_kind(column)} in the new rows, but "
+                    f"{trained} in the training rows. {advice}."
                 )
             if kind == "category":
                 values[:, j] = column.codes_in(self.levels[j], other=len(self.levels[j]))
@@ -129,7 +133,7 @@ def read_target(y: Any, rows: int, *, allow_gaps: bool = False) -> Floats:
     _refuse_huge(values[:, None], [_the_target(y)])
     if not allow_gaps and np.isnan(values).any():
         raise InputError(
-            f"{_the_target(y)} is missing (NaN) at row index {np.isnan(values).argmax()}; leave "
+            f"{_the_target(y)} is missing (NaN) {at_row(np.isnan(values).argmax())}; leave "
             "out the rows that have none."
         )
     return values
@@ -209,7 +213,7 @@ def _refuse_huge(values: Floats, places: Sequence[str]) -> None:
     if len(huge := np.argwhere(np.abs(values) > _LARGEST)):
         row, j = huge[0]
         raise InputError(
-            f"{places[j]} holds {values[row, j]} at row index {row}; replace infinite values, and "
+            f"{places[j]} holds {values[row, j]} {at_row(row)}; replace infinite values, and "
             f"those beyond {_LARGEST:g}, or leave their rows out."
         )
 

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from surestat._core.checks import name_key
+from surestat._core.checks import at_row, name_key
 from surestat._core.columns import Column, has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.partitions import is_partitioned, to_partitions
@@ -148,6 +148,5 @@ def _refuse(fine: Mask, column: Column, wanted: str, source: str) -> NoReturn:
     else:
         seen = "a date" if column.kind == "date" else f"{value:g}"
     raise InputError(
-        f"Column {column.name!r} of {source} holds {seen} at row index {row} (data row {row + 1}); "
-        f"give {wanted}."
+        f"Column {column.name!r} of {source} holds {seen} {at_row(row)}; give {wanted}."
     )

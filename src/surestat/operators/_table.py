@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.checks import check_memory, listing, name_key
+from surestat._core.checks import at_row, check_memory, listing, name_key
 from surestat._core.columns import Column, has_names, refuse_infinite, to_columns
 from surestat._core.errors import InputError
 from surestat._core.partitions import Partitions, to_partitions
@@ -115,7 +115,7 @@ class _Layout:
         (labels,) = to_columns(piece, _SOURCE, [self.record])
         if labels.gaps.any():
             raise InputError(
-                f"Column {labels.name!r} has no value at row index {labels.gaps.argmax()}; give "
+                f"Column {labels.name!r} has no value {at_row(labels.gaps.argmax())}; give "
                 "every row its record."
             )
         order = np.argsort(labels.values, kind="stable")

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from surestat._core.checks import check_memory, listing, name_key
+from surestat._core.checks import at_row, check_memory, listing, name_key
 from surestat._core.columns import Column, to_column, to_columns
 from surestat._core.errors import InputError
 from surestat._core.summary import format_number
@@ -68,7 +68,7 @@ def to_times(column: Column) -> Column:
         )
     if (unknown := ~np.isfinite(times.values)).any():
         raise InputError(
-            f"The time column {times.name!r} has no value at row index {unknown.argmax()}; give "
+            f"The time column {times.name!r} has no value {at_row(unknown.argmax())}; give "
             "every row its time."
         )
     return times

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from surestat._core.checks import at_row
 from surestat._core.columns import Column, to_column
 from surestat._core.errors import InputError, NoEstimateError
 from surestat._core.types import Integers
@@ -129,8 +130,8 @@ def _check_labels(labels: Column, sample: Sample) -> None:
         )
     if labels.gaps.any():
         raise InputError(
-            f"Column {labels.name!r} of {sample.source} has a gap at row index "
-            f"{labels.gaps.argmax()}; every row needs a group."
+            f"Column {labels.name!r} of {sample.source} has a gap "
+            f"{at_row(labels.gaps.argmax())}; every row needs a group."
         )
 
 

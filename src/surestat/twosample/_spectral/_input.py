@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.checks import check_choice, check_count, check_memory
+from surestat._core.checks import at_row, check_choice, check_count, check_memory
 from surestat._core.columns import Column, to_columns
 from surestat._core.errors import InputError
 from surestat._core.partitions import is_partitioned
@@ -114,6 +114,6 @@ def _problem(column: Column) -> str | None:
     if column.kind == "category":
         return "holds text"
     if column.gaps.any():
-        return f"has a gap at row index {column.gaps.argmax()}"
+        return f"has a gap {at_row(column.gaps.argmax())}"
     largest = float(np.abs(column.values).max())
     return f"reaches {largest:.3g}" if largest > _LARGEST_VALUE else None
