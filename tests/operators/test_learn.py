@@ -80,6 +80,14 @@ def test_noiseless_record_that_does_not_start_at_rest(method):
     assert np.isfinite([fit.band(), fit.resolved_band()]).all()
 
 
+@pytest.mark.parametrize("roughness", [1, 1e-3, 1e-6, 3e-7, 1e-7, 3e-8, 1e-9])
+def test_the_rank_counts_the_eigenvalues_also_near_rounding(roughness):
+    rng = np.random.default_rng(2)
+    u = np.sin(np.arange(2000) / 9) + roughness * rng.normal(size=2000)
+    report = learn_kernel(u, rng.normal(size=2000), Convolution(30), method="ridge").identifiability
+    assert report.rank == np.count_nonzero(report.eigenvalues)
+
+
 def test_band_limited_input_reports_what_is_unidentified():
     rng = np.random.default_rng(2)
     spectrum = np.fft.rfft(rng.normal(size=(6, 64))) * (np.arange(33) < 8)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from surestat._core.progress import track
 from surestat._core.types import Floats
 from surestat.operators._breaks import Break
 from surestat.operators._estimate import Estimate
@@ -69,8 +70,9 @@ class Candidates:
 
     def vary(self, prior: Prior, field: str, values: Iterable[Any]) -> Prior:
         """Return the best of this prior and those with other values in a field of its `smooth`."""
-        options = (prior._replace(smooth=prior.smooth._replace(**{field: v})) for v in values)
-        return min([prior, *options], key=self.score)
+        others = (prior._replace(smooth=prior.smooth._replace(**{field: v})) for v in values)
+        options = [prior, *others]
+        return min(track(options, "Priors", len(options)), key=self.score)
 
     def average(self) -> Estimate:
         """Return the average of the posteriors, weighted by their evidence."""

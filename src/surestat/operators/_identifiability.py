@@ -12,7 +12,12 @@ from surestat._core.result import Result
 from surestat._core.summary import Summary, Table
 from surestat._core.types import Floats, Mask
 from surestat.operators._estimate import Estimate
-from surestat.operators._spectrum import Spectrum, eigenvalues_of, exploration_of
+from surestat.operators._spectrum import (
+    Spectrum,
+    eigenvalues_of,
+    exploration_of,
+    rank_if_clearly_full,
+)
 from surestat.operators._sums import Equations
 
 if TYPE_CHECKING:
@@ -68,10 +73,10 @@ class Identifiability(Result):
         """The eigenpairs of the normal operator, with their norms."""
         return Spectrum.of(self._raw.normal * self._scale)
 
-    @property
+    @cached_property
     def rank(self) -> int:
         """The number of directions of the kernel that the inputs excite."""
-        return int(np.count_nonzero(self.eigenvalues))
+        return rank_if_clearly_full(self._raw.normal) or int(np.count_nonzero(self.eigenvalues))
 
     @property
     def null_dimension(self) -> int:

@@ -90,6 +90,16 @@ def eigenvalues_of(normal: Floats) -> Floats:
     return _above_rounding(np.linalg.eigvalsh(scaled)[::-1])
 
 
+def rank_if_clearly_full(normal: Floats) -> int | None:
+    """Return the number of explored lags if one cheap factorisation shows all are excited."""
+    scaled = _scaled(normal, exploration_of(normal))[2]
+    scaled[np.diag_indices_from(scaled)] -= 4 * _rounding(len(scaled)) * np.trace(scaled)
+    try:
+        return len(np.linalg.cholesky(scaled))
+    except np.linalg.LinAlgError:
+        return None
+
+
 def flat_kernel(kernel: Any, like: Floats) -> Floats:
     """Return a user's kernel as one vector, if it has as many values as `like`."""
     values = np.asarray(kernel, dtype=float).ravel()
@@ -105,4 +115,8 @@ def _scaled(normal: Floats, exploration: Floats) -> tuple[Mask, Floats, Floats]:
 
 
 def _above_rounding(values: Floats) -> Floats:
-    return np.where(values > 2e-16 * max(len(values), 16) * values[0], values, 0.0)
+    return np.where(values > _rounding(len(values)) * values[0], values, 0.0)
+
+
+def _rounding(size: int) -> float:
+    return 2e-16 * max(size, 16)
