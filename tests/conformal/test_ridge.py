@@ -178,6 +178,17 @@ def test_the_row_window_changes_nothing(score, alpha):
     assert_allclose(model.predict_interval(X[1500:], [0.5, 0.99]), singly, rtol=1e-9)
 
 
+@pytest.mark.parametrize("score", POWERS)
+@pytest.mark.parametrize("columns", [50, 90, 300])
+@pytest.mark.parametrize("levels", [0.9, [0.3, 0.95]])
+def test_screening_by_the_pulls_changes_nothing(score, columns, levels):
+    X, y = linear_data(400, columns)
+    X[-1] *= 3
+    model = ConformalRidge(300.0, conformity_score=score).fit(X[:120], y[:120].round(1))
+    singly = np.vstack([model.predict_interval(x[None], levels) for x in X[120:]])
+    assert_allclose(model.predict_interval(X[120:], levels), singly, rtol=1e-9)
+
+
 @pytest.mark.parametrize("shape", [(40, 5), (10, 30)])
 @pytest.mark.parametrize("intercept", [True, False])
 def test_the_fit_is_scikit_learns(shape, intercept):

@@ -58,8 +58,8 @@ class KernelSpace:
         check_memory(
             f"Kernel ridge regression on {n:,} rows",
             8 * 5 * n**2,
-            "Use linear ridge (ConformalRidge, or --model ridge), after scikit-learn's RBFSampler "
-            "if the relation is not linear.",
+            "Use ConformalRidge (--model ridge), after scikit-learn's RBFSampler if the relation "
+            "is not linear.",
         )
         self._X, self._kernel, self.intercept = X, kernel, intercept
         self.block_rows = int(np.clip(2**23 // n, 64, 8192))

@@ -11,7 +11,7 @@ most once. The set is where fewer than k rows have left.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,7 @@ POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
 # Tied scores count as at least as large. Rounding must not undo that, so sets grow by this share.
 _TIE = 1e-10
 _CACHED_CELLS = 2**15
+_FEW_ROWS = 64  # Screening so few costs more than it saves.
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Scores:
         if not count:
             return [Sets.whole_line(0)] * len(ranks)
         # A window takes a pass over the training rows, and is wide where leverages are high.
-        if n > max(1.5 * r, 64) and n * count > _CACHED_CELLS:
+        if n > max(1.5 * r, _FEW_ROWS) and n * count > _CACHED_CELLS:
             return [Sets.unite(count, list(self._within_windows(rank))) for rank in ranks]
         by_block = [self._pieces(block, ranks) for block in self._blocks(np.arange(count))]
         return [Sets.unite(count, pieces) for pieces in zip(*by_block, strict=True)]
@@ -87,9 +88,9 @@ class Scores:
     def _within_windows(self, rank: int) -> Iterator[Pieces]:
         for cases in window_groups(self.h, self.penalty):
             e, o = (side[self.penalty[cases[0]]] for side in (self.fits.residuals, self.fits.spare))
-            kept, lowered = deciding_rows(e, o, self.power, self.h[cases], rank)
+            kept, lowered = deciding_rows(e, o, self.power, self.h[cases], [rank])
             for block in self._blocks(cases, kept):
-                yield from self._pieces(block, [lowered])
+                yield from self._pieces(block, lowered)
 
     def _blocks(self, cases: Integers, kept: Integers | slice = slice(None)) -> Iterator[_Block]:
         spectrum = self.spectrum
@@ -108,6 +109,9 @@ class Scores:
             )
 
     def _pieces(self, block: _Block, ranks: Sequence[int]) -> list[Pieces]:
+        if block.e.ndim == 1 and len(block.e) > _FEW_ROWS and block.g.size > _CACHED_CELLS // 4:
+            kept, ranks = deciding_rows(block.e, block.o, self.power, block.h, ranks, block.g)
+            block = replace(block, g=block.g.take(kept, axis=1), e=block.e[kept], o=block.o[kept])
         found = _studentized(block, ranks) if self.power == 1 else _swept(block, self.power, ranks)
         return [
             (

@@ -1,11 +1,12 @@
-"""The few training rows that can decide a set when there are many more rows than columns.
+"""The few training rows that can decide the sets of a group of new rows.
 
-By the Cauchy-Schwarz inequality |g_i| <= sqrt(h (1 - o_i)), so the point at which row i leaves
-the count lies between two bounds that hold for a whole group of new rows. The k-th smallest
-bounds enclose the ends of their sets. A row that has surely left before that range, or surely
-stays through it, need not be looked at again. The bounds are each row's own, so that one of high
-leverage is kept without widening the window.
+Given a limit on |g_i|, the point at which row i leaves the count lies between two bounds that hold
+for the whole group. The k-th smallest bounds enclose the ends of its sets. A row that has surely
+left before that range, or surely stays through it, need not be looked at again. The limits are
+each row's own, so that one of high leverage is kept without widening the window.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -19,16 +20,30 @@ def window_groups(h: Floats, penalty: Integers) -> list[Integers]:
 
 
 def deciding_rows(
-    residuals: Floats, spare: Floats, power: int, h: Floats, rank: int
-) -> tuple[Integers, int]:
-    """Return the rows to keep for new rows of leverages `h`, and the rank among them."""
-    size, used = np.abs(residuals), np.maximum(1 - spare, 0)
+    residuals: Floats,
+    spare: Floats,
+    power: int,
+    h: Floats,
+    ranks: Sequence[int],
+    g: Floats | None = None,
+) -> tuple[Integers, list[int]]:
+    """Return the rows to keep for new rows of leverages `h`, and the `ranks` among them.
+
+    Without the (new, training) matrix `g`, the Cauchy-Schwarz inequality gives g^2 <= h (1 - o).
+    That is enough when there are many more rows than columns.
+    """
+    if g is None:
+        squares, gain = np.maximum(1 - spare, 0), h
+    else:
+        squares, gain = np.maximum(g.max(axis=0), -g.min(axis=0)) ** 2, np.ones(1)
     # Weights and exits are in units of (1 + h)^(-p/2), which the rows of a group then share.
     heaviest = 1 / spare ** (power / 2)
-    lightest = 1 / (spare + used * np.max(h / (1 + h))) ** (power / 2)
-    slope = heaviest * np.sqrt(used * np.max(h / (1 + h) ** power)) + 1e-6
+    lightest = 1 / (spare + squares * (gain / (1 + h)).max()) ** (power / 2)
+    slope = heaviest * np.sqrt(squares * (gain / (1 + h) ** power).max()) + 1e-6
+    size = np.abs(residuals)
     early = lightest * size / (1 + slope)
     late = np.divide(heaviest * size, 1 - slope, out=np.full_like(size, np.inf), where=slope < 1)
-    gone = late < np.partition(early, rank - 1)[rank - 1]
-    kept = ~gone & (early <= np.partition(late, rank - 1)[rank - 1])
-    return np.flatnonzero(kept), rank - int(gone.sum())
+    first, last = min(ranks) - 1, max(ranks) - 1
+    gone = late < np.partition(early, first)[first]
+    kept = ~gone & (early <= np.partition(late, last)[last])
+    return np.flatnonzero(kept), [rank - int(gone.sum()) for rank in ranks]
