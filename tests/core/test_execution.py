@@ -6,12 +6,12 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from surestat import InputError
 from surestat._core import progress
 from surestat._core.partitions import Partitions, to_partitions
-from surestat._core.threads import blocks, count_workers, thread_map
+from surestat._core.threads import blocks, count_workers, serial_blas, thread_map
 
 
 def test_threads_keep_the_order():
@@ -27,6 +27,18 @@ def test_workers_follow_the_limit_on_blas():
         assert count_workers(None) == 1
     with pytest.raises(InputError, match="n_jobs is 0"):
         count_workers(0, "n_jobs")
+
+
+def test_overlapping_holds_give_blas_its_threads_back():
+    def threads():
+        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+
+    with threadpool_limits(2):
+        first, second = serial_blas(), serial_blas()
+        first.__enter__(), second.__enter__(), first.__exit__()
+        assert (threads(), count_workers(None)) == (1, 2)
+        second.__exit__()
+        assert threads() == 2
 
 
 def test_blocks_cover_the_range():

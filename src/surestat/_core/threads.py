@@ -4,7 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from threading import RLock
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -21,7 +23,7 @@ def count_workers(workers: int | None, argument: str = "workers") -> int:
     The default thus obeys ``OMP_NUM_THREADS``, threadpoolctl, and the limits of joblib and Dask.
     """
     if workers is None:
-        return min((pool["num_threads"] for pool in _blas().info()), default=1)
+        return _HOLD.threads_allowed()
     return (os.cpu_count() or 1) if workers == -1 else check_count(argument, workers)
 
 
@@ -30,20 +32,63 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def serial_blas(when: bool = True) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread, where its products are thin or our own threads need the cores.
+
+    After each product BLAS's threads spin for a tenth of a second, which starves the next pass.
+    """
+    return _HOLD if when else nullcontext()
+
+
 def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
     """Yield ``function(item)`` in order, with only a few results held at a time."""
+    _keep_freed_memory()
     if workers == 1 or len(items) < 2:
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
-    # BLAS's own threads would compete with ours for the same cores.
-    with _blas().limit(limits=1), ThreadPoolExecutor(workers) as pool:
+    with serial_blas(), ThreadPoolExecutor(workers) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+class _Hold:
+    """The limit on BLAS belongs to the process, so the last thread to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._holders, self._before = RLock(), 0, 1
+
+    def threads_allowed(self) -> int:
+        with self._lock:
+            if self._holders:
+                return self._before
+            return min((pool["num_threads"] for pool in _blas().info()), default=1)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._before, self._limit = self.threads_allowed(), _blas().limit(limits=1)
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+_HOLD = _Hold()
+
+
+@cache
+def _keep_freed_memory() -> None:
+    # Until it has freed one large block, glibc hands memory back to the system after each item,
+    # and faulting it in again takes as long as the work.
+    bytes(2**24)
 
 
 @cache

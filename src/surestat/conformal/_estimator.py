@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from surestat._core.checks import check_choice, check_probability, listing
 from surestat._core.errors import InputError, warn
 from surestat._core.guarantee import Guarantee
-from surestat._core.threads import count_workers
+from surestat._core.threads import count_workers, serial_blas
 from surestat._core.types import Floats
 from surestat.conformal._batch import Batch
 from surestat.conformal._encoding import Census, Encoding, check_categories
@@ -54,6 +54,9 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
     standardize: bool
     n_jobs: int | None
 
+    # Up to so many columns, a fit's products are too thin for a second thread.
+    _thin_columns: ClassVar[int] = 64
+
     # Lets these options through a Pipeline when metadata routing is on.
     __metadata_request__predict: ClassVar = {"return_interval": True, "confidence_level": True}
 
@@ -68,6 +71,9 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
     @abstractmethod
     def _guarantee(self) -> Guarantee:
         """Return what holds with these options. ``self.solver_`` is already fitted."""
+
+    def _prepare(self, solver: Any, levels: list[float]) -> None:
+        """Do the work that all blocks of new rows share at these levels. Most models have none."""
 
     def fit(self, X: Any, y: Any, **unsupported: Any) -> Self:
         """Fit the model to the rows `X` and their target `y`. Sample weights are refused."""
@@ -93,7 +99,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
         if hasattr(self, "random_state"):
             self._seed = _draw_seed(self.random_state)
         self._encoding = self._training_encoding()
-        self.solver_ = self._fit_solver(self._encoding(self._table.values), self._y)
+        self.solver_ = self._solver_for(self._encoding)
         self.guarantee_ = self._guarantee_with(_POOLED if self._counted() else _POOLED_IF_GAPS)
         return self
 
@@ -197,12 +203,17 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
     def _training_encoding(self, gapped: frozenset[int] = frozenset()) -> Encoding:
         return self._encode(Census.of(self._table, self._counted(gapped)), self._table.gapped)
 
+    def _solver_for(self, encoding: Encoding) -> Solver:
+        X = encoding(self._table.values)
+        with serial_blas(X.shape[1] <= self._thin_columns):
+            return self._fit_solver(X, self._y)
+
     def _pooled(self, batch: Batch) -> tuple[Solver, Encoding]:
         if not (columns := self._counted(batch.gapped)):
             return self.solver_, self._encoding
         census = Census.of(self._table, columns) + batch.census(columns)
         encoding = self._encode(census, self._table.gapped | batch.gapped)
-        return self._fit_solver(encoding(self._table.values), self._y), encoding
+        return self._solver_for(encoding), encoding
 
     def _points(self, batch: Batch) -> Floats:
         encoding = self._training_encoding(batch.gapped) if batch.gapped else self._encoding
@@ -221,6 +232,7 @@ class ConformalRegressor(RegressorMixin, BaseEstimator, ABC):
         solver, encoding = self._pooled(batch)
         found = {}
         if reachable := _reachable(levels, solver.scored):
+            self._prepare(solver, reachable)
             parts = batch.map(partial(solver.sets, levels=reachable), encoding, solver.block_rows)
             found = dict(zip(reachable, zip(*parts, strict=True), strict=False))
         return [

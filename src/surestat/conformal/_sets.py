@@ -41,8 +41,10 @@ class Sets:
         if not len(several):
             return cls(count, rows, low, high)
         # With starts and ends sorted apart, a gap lies wherever an end precedes the next start.
+        keys = rows[several].astype(complex)  # They sort by both parts, far faster than lexsort.
         for ends in (low, high):
-            ends[several] = ends[several[np.lexsort((ends[several], rows[several]))]]
+            keys.imag = ends[several]
+            ends[several] = np.sort(keys, kind="stable").imag
         first = np.ones(len(rows), dtype=bool)
         first[1:] = (rows[1:] != rows[:-1]) | (low[1:] > high[:-1])
         return cls(count, rows[first], low[first], high[np.append(first[1:], True)])

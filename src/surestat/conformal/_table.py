@@ -99,7 +99,8 @@ class Schema:
         values = self._stack(cells) if isinstance(cells, list) else cells
         flat = values.ravel(order="K")
         with np.errstate(over="ignore", invalid="ignore"):
-            if flat @ flat < _LARGEST**2:  # One fast pass clears a table without gaps.
+            # One fast pass clears a table without gaps. A product would wake the threads of BLAS.
+            if np.einsum("i,i", flat, flat) < _LARGEST**2:
                 return Table(values, frozenset())
         _refuse_huge(values, [f"Column {name!r} of X" for name in self.names])
         gapped = np.flatnonzero(np.isnan(values).any(axis=0)).tolist()

@@ -13,7 +13,7 @@ from surestat._core.checks import check_count, check_probability
 from surestat._core.errors import InputError
 from surestat._core.guarantee import Guarantee
 from surestat._core.summary import Summary, format_number
-from surestat._core.threads import count_workers
+from surestat._core.threads import count_workers, serial_blas
 from surestat._core.types import Floats, Seed
 from surestat.lifetest import _diagnostics, _hypotheses
 from surestat.lifetest._assessment import Assessment, assess
@@ -23,6 +23,7 @@ from surestat.lifetest._estimate import Estimate
 from surestat.lifetest._gamma import Gamma, check_gamma, choose_and_fit
 from surestat.lifetest._hypotheses import Hypothesis, HypothesisTest
 from surestat.lifetest._model import Model, Shape, check_shape
+from surestat.lifetest._objective import BLOCK
 from surestat.lifetest._reading import read_cells
 from surestat.lifetest._scenario import Scenario
 from surestat.lifetest._stress import Condition, describe, read_condition, show_condition
@@ -85,7 +86,8 @@ def fit(
 
 
 def _fit_model(model: Model, gamma: Gamma, use: Floats | None) -> "Fit":
-    chosen, working, reason = choose_and_fit(model, gamma, use)
+    with serial_blas(len(model.cells) > BLOCK):
+        chosen, working, reason = choose_and_fit(model, gamma, use)
     params = model.by_name(model.to_reported(model.to_natural(working)))
     shown = None if use is None else show_condition(model.cells.stresses, use)
     return Fit(chosen, params, model, working, reason, shown, gamma)

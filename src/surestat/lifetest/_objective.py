@@ -21,6 +21,8 @@ from surestat.lifetest._families import Family, Outcomes
 
 # Cells times batch: the arrays of one block stay in the processor's cache.
 BLOCK = 2**14
+# In shorter tasks, threads spend their time handing over the interpreter.
+_CELLS_A_TASK = 2 * BLOCK
 
 Derivatives = tuple[Floats, Floats, Floats]
 
@@ -117,7 +119,7 @@ class Objective:
 
     def derivatives(self, theta: Floats) -> Derivatives:
         """Return the value, the gradient and the Hessian."""
-        if self.counts.shape[1] > BLOCK:
+        if self.counts.shape[1] > _CELLS_A_TASK:
             return self._add_blocks(Objective.derivatives, theta)
         z, factor = self.predictor.at(theta)
         probability, log, slope, curvature = self.family.outcomes(z)
@@ -142,7 +144,7 @@ class Objective:
 
     def information(self, theta: Floats) -> Derivatives:
         """Return the gradient, its expected derivative J, and its variance C."""
-        if self.counts.shape[1] > BLOCK:
+        if self.counts.shape[1] > _CELLS_A_TASK:
             return self._add_blocks(Objective.information, theta)
         z, factor = self.predictor.at(theta)
         outcomes = self.family.outcomes(z)
@@ -170,7 +172,7 @@ class Objective:
             return method(self.on_cells(cells), theta)
 
         parts = thread_map(
-            on_block, blocks(self.counts.shape[1], BLOCK), count_workers(self.workers)
+            on_block, blocks(self.counts.shape[1], _CELLS_A_TASK), count_workers(self.workers)
         )
         return tuple(map(sum, zip(*parts, strict=True)))
 

@@ -42,7 +42,7 @@ def window_sums(signal: Floats, target: Floats, width: int) -> Sums:
     for row, previous in zip(by_lag[1:, ..., 1:], by_lag[:-1, ..., :-1], strict=True):
         row += previous
     gram[-1, :-1] = gram[:-1, -1] = first[-1].ravel()
-    gram[-1, -1] = response[0] @ response[0]
+    gram[-1, -1] = response[0].dot(response[0])
     totals[:, 0] = first_totals[:-1]
 
     mean = np.append(totals.cumsum(axis=1), first_totals[-1]) / rows

@@ -9,6 +9,7 @@ import numpy as np
 
 from surestat._core.checks import check_choice
 from surestat._core.errors import InputError, NoEstimateError
+from surestat._core.threads import serial_blas
 from surestat._core.types import Floats
 from surestat.operators._estimate import Estimate
 from surestat.operators._evidence import evidence
@@ -32,6 +33,7 @@ Estimator = Callable[[Equations], Estimate]
 _WHITE = Noise()
 _MIN_ROWS = 3
 _NOISE_ROUNDS = 4
+_THREADED_UNKNOWNS = 512
 
 
 def learn_kernel(
@@ -128,9 +130,10 @@ def fit_records(
         "dartr": dartr,
         "ridge": partial(ridge, inputs=len(inputs)),
     }
-    fit = _Round(_WHITE, raw, estimators[name](raw))
-    if whiten:
-        fit = _allow_for_noise(passes, sums, fit, estimators[name], intercept)
+    with serial_blas(len(raw.normal) < _THREADED_UNKNOWNS):
+        fit = _Round(_WHITE, raw, estimators[name](raw))
+        if whiten:
+            fit = _allow_for_noise(passes, sums, fit, estimators[name], intercept)
 
     estimate, shape = fit.estimate, (len(inputs), -1) if len(inputs) > 1 else (-1,)
     residual = raw.residual(estimate.kernel)

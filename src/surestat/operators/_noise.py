@@ -72,7 +72,8 @@ class RunTally:
         # Over every window of the padded residuals the sums are Toeplitz. Then take out those
         # that reach back beyond their run, or past the last residual.
         padded, lags = np.pad(residuals, _MAX_ORDER), np.arange(_MAX_ORDER + 1)
-        products = np.array([padded[lag:] @ padded[: len(padded) - lag] for lag in lags])
+        # Between two vectors, dot lets other threads run and @ does not.
+        products = np.array([padded[lag:].dot(padded[: len(padded) - lag]) for lag in lags])
         unfit = np.append(early, len(residuals) + lags[:-1])
         windows = padded[unfit[:, None] + lags[::-1]]
         gram = products[np.abs(lags[:, None] - lags)] - windows.T @ windows

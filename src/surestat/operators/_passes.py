@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-import numpy as np
-
 from surestat._core.errors import InputError
 from surestat._core.progress import track
 from surestat._core.threads import count_workers, thread_map
@@ -74,9 +72,6 @@ def map_blocks(
 ) -> Iterator[R]:
     """Yield `function` of each block of the records, in order."""
     makers = operator._blocks(stacks)
-    # Until it has freed one large array, glibc hands each block's memory back to the system, and
-    # faulting it in again takes as long as the work.
-    np.empty(2**21)
     # A user's own features may not be safe to call from several threads.
     own = workers is None and not type(operator).__module__.startswith(f"{__package__}.")
     results = thread_map(

@@ -63,7 +63,7 @@ class _Stencil(Operator):
         if type(self).features is not _Stencil.features:
             return super()._blocks(stacks)
         # Large enough that the FFT, not the square of the window, sets the cost of a block.
-        size = int(np.clip(len(self._window) ** 2 // 2, 2**17, 2**22))
+        size = int(np.clip(len(self._window) ** 2 // 2, 2**18, 2**22))
         parts = (tile for stack in stacks for tile in tiles(stack, self, size))
         margin = len(self._window)
         groups = batches(parts, lambda t: len(t.output) * (len(t.points) + margin), size // 2)

@@ -7,12 +7,12 @@ rises with y, so the candidates for which it does are those below one bound: the
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
 
 from surestat._core.errors import warn
+from surestat._core.threads import thread_map
 from surestat._core.types import Floats
 from surestat.conformal._hashing import row_uniforms
 from surestat.conformal._paths.huber import ClippedFit
@@ -48,11 +48,8 @@ class SmoothedFit:
         loss = Clipped(smoothing * (quantile - 1), smoothing * quantile)
         # Few rows lie in the corner, so a start from a wider one saves Newton steps.
         b = design.minimise(Clipped(8 * loss.low, 8 * loss.high))
-        self._loss, self.b = loss, design.minimise(loss, b)
-
-    @cached_property
-    def _fit(self) -> ClippedFit:
-        return ClippedFit(self._design, self._loss, 0, self.b)
+        self._fit = ClippedFit(design, loss, 0, b)
+        self.b = self._fit.b
 
     def bounds(self, X: Floats, pulls: Floats) -> Floats:
         """Follow each row's path as far as its pull."""
@@ -95,6 +92,12 @@ class QuantileSolver:
         """Return the predictions of the training fit."""
         return X @ self.coef + self.intercept
 
+    def prepare(self, levels: Sequence[float], workers: int) -> None:
+        """Fit the quantiles of these levels now, or else each thread and worker would."""
+        wanted = [q for level in levels for q in self._quantiles(level) if q is not None]
+        missing = [q for q in wanted[:_KEPT_FITS] if q not in self._fits]
+        list(thread_map(self._fit, missing, workers))
+
     def sets(self, X: Floats, levels: Sequence[float]) -> list[Sets]:
         """Return the values between the bounds; none where they cross."""
         uniforms = row_uniforms(X, self._seed)
@@ -121,17 +124,20 @@ class QuantileSolver:
         return pvalues
 
     def _ends(self, X: Floats, uniforms: Floats, level: float) -> tuple[Floats, Floats]:
-        centre = self._design.centre
-        miss = (1 - level) / 2 if self._side == "two-sided" else 1 - level
+        centre, (lower, upper) = self._design.centre, self._quantiles(level)
         low, high = np.full(len(X), -np.inf), np.full(len(X), np.inf)
         # Both sides share one number. Mirroring it instead makes the bounds cross far more often.
-        if self._side != "upper":
-            low = self._fit(miss).bounds(X, miss - 1 + uniforms) - centre.tie
-        if self._side != "lower":
-            high = self._fit(1 - miss).bounds(X, uniforms - miss) + centre.tie
+        if lower is not None:
+            low = self._fit(lower).bounds(X, lower - 1 + uniforms) - centre.tie
+        if upper is not None:
+            high = self._fit(upper).bounds(X, upper - 1 + uniforms) + centre.tie
         empty = (low == np.inf) | (high == -np.inf)
         origin = centre.y + X @ self._pilot
         return np.where(empty, np.inf, low + origin), np.where(empty, -np.inf, high + origin)
+
+    def _quantiles(self, level: float) -> tuple[float | None, float | None]:
+        miss = (1 - level) / 2 if self._side == "two-sided" else 1 - level
+        return None if self._side == "upper" else miss, None if self._side == "lower" else 1 - miss
 
     def _fit(self, quantile: float) -> QuantileFit:
         fit = self._fits.get(quantile)

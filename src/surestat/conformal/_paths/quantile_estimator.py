@@ -7,6 +7,7 @@ import numpy as np
 from surestat._core.checks import check_choice, check_probability
 from surestat._core.errors import InputError
 from surestat._core.guarantee import Guarantee
+from surestat._core.threads import count_workers
 from surestat._core.types import Floats
 from surestat.conformal._estimator import ConformalRegressor
 from surestat.conformal._paths.newton import Design
@@ -89,6 +90,9 @@ class ConformalQuantile(ConformalRegressor):
         quantile = check_probability("quantile", self.quantile)
         design, smoothing, pilot = self._tuned_design(X, y)
         return QuantileSolver(design, smoothing, pilot, side, quantile, self._seed)
+
+    def _prepare(self, solver: QuantileSolver, levels: list[float]) -> None:
+        solver.prepare(levels, count_workers(self.n_jobs, "n_jobs"))
 
     def _tuned_design(self, X: Floats, y: Floats) -> tuple[Design | Span, float, Floats]:
         """Return the rows to fit, the smoothing, and the slopes already taken out of their y."""

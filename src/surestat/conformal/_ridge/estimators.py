@@ -114,6 +114,8 @@ class ConformalKernelRidge(ConformalRegressor):
         that its unit does not matter.
     """
 
+    _thin_columns = 0  # Its products are n x n.
+
     def __init__(
         self,
         alpha: Penalty = "auto",

@@ -103,6 +103,8 @@ def _deal(counts: Integers, spans: Spans, rng: np.random.Generator) -> list[Tick
         share = rng.multivariate_hypergeometric(remaining, min(_DECK, rows - start))
         remaining = remaining - share
         decks.append((share.astype(np.int32), int(rng.integers(2**63))))
+    if len(spans) == 1:  # Rows that fit in memory are shuffled once, not on every pass.
+        return [partial(np.asarray, _shuffle(decks, 0, rows))]
     return [
         partial(_shuffle, decks[start // _DECK : stop // _DECK + 1], start % _DECK, stop - start)
         for start, stop in spans

@@ -9,7 +9,7 @@ from surestat._core.checks import check_count
 from surestat._core.columns import Column
 from surestat._core.errors import warn
 from surestat._core.guarantee import Guarantee
-from surestat._core.threads import count_workers
+from surestat._core.threads import count_workers, serial_blas
 from surestat._core.types import Integers, Seed
 from surestat.twosample._default.bins import Tickets, deal_rows
 from surestat.twosample._default.candidates import column_features, list_candidates
@@ -27,6 +27,7 @@ from surestat.twosample._default.scores import Standardiser
 from surestat.twosample._default.sums import FeatureMap
 
 MOST_RESAMPLES = 10**6
+_THREADED_COLUMNS = 256
 
 
 def compare(
@@ -88,7 +89,8 @@ def compare(
     y_fitting, y_excerpt = _draw_rows(y, bins.tickets[1], y_group, rng)
     pooled = stack([x_fitting, y_fitting])
     encoding, scaled = fit_encoding(take(pooled, rng.permutation(len(pooled[0].values))), kinds)
-    geometry = fit_geometry(scaled)
+    with serial_blas(scaled.shape[1] < _THREADED_COLUMNS):
+        geometry = fit_geometry(scaled)
 
     features = FeatureMap(encoding, geometry, sum(bins.rows_used), workers)
     x_sums, y_sums = (

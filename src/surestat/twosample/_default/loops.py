@@ -16,7 +16,7 @@ _SERIES = tuple(np.float32(1 / n) for n in (720, 120, 24, 6, 2, 1, 1))
 class CompiledChunk(Chunk):
     """A chunk that adds its two largest families of features without storing them."""
 
-    ROWS = 2048
+    ROWS = 4096
 
     def add_looked_up(self, totals: Floats, table: Floats, keys: Integers) -> None:
         """Add the row of `table` for each key."""
@@ -74,13 +74,17 @@ def _locate(
 @compiled
 def _add_looked_up(totals: Floats, used: Floats, table: Floats, keys: Integers) -> None:
     bins, _, width = used.shape
+    table = table.ravel()
     for b in range(bins):
+        line = np.zeros(8 * keys.shape[1], np.float32)
         for i in range(width):
             if used[b, 0, i]:
                 for j in range(keys.shape[1]):
-                    key = keys[b * width + i, j]
+                    start = 8 * keys[b * width + i, j]
                     for k in range(8):  # A length known at compilation is one vector operation.
-                        totals[b, j, k] += table[key, k]
+                        line[8 * j + k] += table[start + k]
+        for k in range(len(line)):
+            totals[b, k // 8, k % 8] += line[k]
 
 
 @compiled
@@ -89,12 +93,16 @@ def _add_exponents(
 ) -> None:
     bins, _, width = used.shape
     for b in range(bins):
+        kernel, excess = np.zeros(len(low), np.float32), np.zeros(len(low), np.float32)
         for i in range(width):
             if used[b, 0, i]:
-                for k in range(exponents.shape[1]):
+                for k in range(len(low)):
                     x = exponents[b * width + i, k]
-                    totals[b, 0, k] += _exp(max(x, smallest))
-                    totals[b, 1, k] += min(max(x, low[k]), high[k]) - low[k]
+                    kernel[k] += _exp(max(x, smallest))
+                    excess[k] += min(max(x, low[k]), high[k]) - low[k]
+        for k in range(len(low)):
+            totals[b, 0, k] += kernel[k]
+            totals[b, 1, k] += excess[k]
 
 
 @compiled

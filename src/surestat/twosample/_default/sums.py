@@ -101,7 +101,8 @@ class FeatureMap:
         for chunk in self._loops()[1].cut(bins, count, ranks.shape[1]):
             self.geometry.add_up(totals, chunk, chunk.take(points))
             chunk.add_looked_up(totals["ranks"], RANK_FUNCTIONS, chunk.take(ranks))
-            chunk.add(totals["ties"], chunk.take(ties))
+            if ties.size:
+                chunk.add(totals["ties"], chunk.take(ties))
         return totals
 
     def _count_levels(self, bins: Integers, count: int, codes: list[Integers]) -> Floats:
