@@ -129,7 +129,7 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
     if has_names(data):
         try:
             frame = data if _is_direct(data) else nw.from_native(data)
-            names = frame.columns.tolist() if is_pandas_dataframe(data) else frame.columns
+            names = held if isinstance(held := frame.columns, list) else held.tolist()
             if len(set(names)) < len(names):
                 raise DuplicateError(listing(n for n, k in Counter(names).items() if k > 1))
         except DuplicateError as error:
@@ -148,16 +148,16 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
 
 def _is_direct(data: Any) -> bool:
     # Indexing these two directly saves more time than a small analysis takes.
-    return is_pandas_dataframe(data) or is_polars_dataframe(data)
+    return is_polars_dataframe(data) or is_pandas_dataframe(data)
 
 
 def _is_plain_series(values: Any) -> bool:
     """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
     if isinstance(values, np.ndarray | nw.Series):
         return False
-    if is_pandas_series(values):
-        return isinstance(dtype := values.dtype, np.dtype) and dtype.kind in "fiub"
-    return is_polars_series(values) and ((dtype := values.dtype).is_float() or dtype.is_integer())
+    if is_polars_series(values):
+        return values.dtype.is_float() or values.dtype.is_integer()
+    return is_pandas_series(values) and isinstance(t := values.dtype, np.dtype) and t.kind in "fiub"
 
 
 def _from_series(series: nw.Series[Any], name: Hashable, source: str) -> Column:
