@@ -17,7 +17,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -70,7 +70,7 @@ def versus(
     unit: Unit = "s",
     remark: str = "",
 ) -> Row:
-    """Compare with a peer, or two threads with one: `theirs / ours` should be `at_least`.
+    """Compare with a peer: `theirs / ours` should be `at_least`.
 
     "Within 3x of the peer" is ``at_least=1 / 3``.
     """
@@ -125,6 +125,14 @@ def best_time(job: Callable[[], object], *, threads: int = 1, budget: float = 0.
         while sum(times) < budget:
             times.append(_seconds(job))
     return min(first, *times)
+
+
+def second_core(case: str, job: Callable[[], object], *, rounds: int = 5) -> Row:
+    """Time a job on one thread and on two, in turn, so that both meet the same load."""
+    times = [[best_time(job, threads=n, budget=0.3) for n in (1, 2)] for _ in range(rounds)]
+    one, two = map(min, zip(*times, strict=True))
+    row = versus(f"{case}, two threads", two, "one thread", one, at_least=1.6)
+    return replace(row, peer_wins=False)
 
 
 def installed(package: str) -> bool:

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from benchmarks.harness import (
     overhead,
     peer_time,
     run_process,
+    second_core,
     versus,
 )
 from surestat._core.types import Floats, Seed
@@ -63,11 +65,13 @@ def sweep() -> Iterator[Row]:
     yield from _commands()
 
 
-def _time(model: Any, problem: Problem, level: Any = 0.9, threads: int = 1) -> float:
+def _intervals(model: Any, problem: Problem, level: Any = 0.9) -> None:
     X, y, new, _ = problem
-    return best_time(
-        lambda: model.fit(X, y).predict_interval(new, level), threads=threads, budget=0.25
-    )
+    model.fit(X, y).predict_interval(new, level)
+
+
+def _time(model: Any, problem: Problem, level: Any = 0.9) -> float:
+    return best_time(partial(_intervals, model, problem, level), budget=0.25)
 
 
 def _cv_plus(regressor: Any, problem: Problem, rows: int = _NEW) -> tuple[float | None, str]:
@@ -153,15 +157,13 @@ def _quantile() -> Iterator[Row]:
 
 
 def _large() -> Iterator[Row]:
-    problem = sparse(50_000, 20, 50_000)
+    problem = sparse(150_000, 20, 150_000)
     for name, model in _DEFAULTS.items():
         job = _LARGE_JOB.format(model=model.__name__)
         memory = run_process(["-c", job], Path.cwd()).megabytes
         case = f"{name}, 150,000 training and 150,000 new rows of 20 columns"
         yield alone(case, memory, at_most=500, unit="MB", remark="the whole process")
-        one, two = (_time(model(), problem, threads=threads) for threads in (1, 2))
-        case = f"{name}, (50,000, 20), 50,000 new rows, two threads"
-        yield versus(case, two, "one thread", one, at_least=1.6)
+        yield second_core(case, partial(_intervals, model(), problem))
 
 
 def _scaling() -> Iterator[Row]:

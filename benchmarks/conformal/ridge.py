@@ -22,6 +22,7 @@ from benchmarks.harness import (
     overhead,
     peer_time,
     run_process,
+    second_core,
     versus,
 )
 from surestat._core.types import Floats
@@ -53,8 +54,12 @@ def sweep() -> Iterator[Row]:
     yield from _command()
 
 
-def _time(model: Any, X: Any, y: Floats, new: Any, level: Any = 0.9, threads: int = 1) -> float:
-    return best_time(lambda: model.fit(X, y).predict_interval(new, level), threads=threads)
+def _intervals(model: Any, X: Any, y: Floats, new: Any, level: Any = 0.9) -> None:
+    model.fit(X, y).predict_interval(new, level)
+
+
+def _time(*job: Any) -> float:
+    return best_time(partial(_intervals, *job))
 
 
 def _against_peers(n: int, d: int) -> Iterator[Row]:
@@ -145,8 +150,7 @@ def _large() -> Iterator[Row]:
         ("(2,000, 500), 20,000 new rows", (2000, 500, 20_000)),
     ):
         X, y, new, _ = gaussian(*shape)
-        one, two = (_time(ConformalRidge(), X, y, new, threads=threads) for threads in (1, 2))
-        yield versus(f"{name}, two threads", two, "one thread", one, at_least=1.6)
+        yield second_core(name, partial(_intervals, ConformalRidge(), X, y, new))
 
 
 def _frames() -> Iterator[Row]:

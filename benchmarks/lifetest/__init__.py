@@ -18,6 +18,7 @@ from benchmarks.harness import (
     overhead,
     peak_megabytes,
     run_command,
+    second_core,
     versus,
 )
 from benchmarks.lifetest import peers
@@ -113,9 +114,7 @@ def _large_fits() -> Iterator[Row]:
     yield overhead(
         case, ours, "its exponentials, logarithms and products", limit, at_most=3, remark=remark
     )
-    yield versus(
-        "the same on two threads", best_time(job, threads=2, budget=1.5), "one", ours, at_least=1.6
-    )
+    yield second_core(case, job)
     frame = best_time(partial(_fit, pd.DataFrame(data), gamma=0.3), budget=1.5)
     yield overhead("the same from a pandas frame", frame, "arrays", ours, at_most=1.3)
     yield alone("its peak memory", peak_megabytes(job), unit="MB")

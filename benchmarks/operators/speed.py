@@ -17,6 +17,7 @@ from benchmarks.harness import (
     installed,
     overhead,
     peak_megabytes,
+    second_core,
     versus,
 )
 from benchmarks.operators.peers import mne_kernel, mtrf_kernel
@@ -124,9 +125,7 @@ def _large_problem() -> Iterator[Row]:
 
     limit = "five FFTs of the data (three for the sums, two for the residuals)"
     yield overhead(case, one, limit, best_time(transforms), at_most=3)
-    yield versus(
-        f"{case}, two threads", best_time(learn, threads=2), "one thread", one, at_least=1.6
-    )
+    yield second_core(case, learn)
     yield alone(f"{case}, memory beyond the input", peak_megabytes(learn), at_most=50, unit="MB")
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Row, alone, best_time, overhead, peak_megabytes, versus
+from benchmarks.harness import Row, alone, best_time, overhead, peak_megabytes, second_core
 from surestat.twosample import spectral_test
 
 _BANDWIDTHS, _LABELLINGS, _FREQUENCIES = 9, 1000, 32
@@ -25,8 +25,7 @@ def sweep() -> Iterator[Row]:
     product = _product_time(_BANDWIDTHS * 2 * _FREQUENCIES * 2 * len(x))
     yield overhead(case, large, "features times labellings", product, at_most=3)
     yield overhead(case, large, "5,000 rows a side", small, at_most=12)
-    two = best_time(lambda: fourier(x, y), threads=2)
-    yield versus(f"{case}, two threads", two, "one thread", large, at_least=1.6)
+    yield second_core(case, lambda: fourier(x, y), rounds=2)
     yield alone(f"{case}, memory", peak_megabytes(lambda: fourier(x, y)), unit="MB")
     frames = pl.DataFrame(x[:5000]), pl.DataFrame(y[:5000])
     framed = best_time(lambda: fourier(*frames))
@@ -35,9 +34,7 @@ def sweep() -> Iterator[Row]:
     case, one = "exact spectral_test, 2,000 rows a side", best_time(exact)
     product = _product_time(_BANDWIDTHS * 3600**2 // 2)
     yield overhead(case, one, "half the Gram matrices times labellings", product, at_most=3)
-    yield versus(
-        f"{case}, two threads", best_time(exact, threads=2), "one thread", one, at_least=1.6
-    )
+    yield second_core(case, exact, rounds=2)
 
 
 def _product_time(entries: int) -> float:

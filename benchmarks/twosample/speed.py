@@ -21,6 +21,7 @@ from benchmarks.harness import (
     overhead,
     peak_megabytes,
     peer_time,
+    second_core,
     versus,
 )
 from benchmarks.twosample import large, spectral
@@ -112,7 +113,7 @@ def _a_million_rows() -> Iterator[Row]:
         case, ours, "scipy `ks_2samp`", best_time(partial(_ks, x, y), budget=2), at_least=1
     )
     yield alone("its memory beyond the input", peak_megabytes(job), at_most=300, unit="MB")
-    yield versus("on two threads", best_time(job, threads=2, budget=2), "one", ours, at_least=1.6)
+    yield second_core(case, job)
     limit = best_time(partial(_essential_work, x, y), budget=1)
     remark = "one read of the rows, their product with 128 landmarks, and its exponentials"
     yield overhead(
