@@ -85,7 +85,7 @@ class QuantileSolver:
         self.smoothing, self.scored = smoothing, len(design.y)
         self.block_rows = block_rows(self.scored)
         self._fits: dict[float, QuantileFit] = {}
-        slopes, self.intercept = design.coefficients(self._fit(quantile).b)
+        slopes, self.intercept = design.coefficients(self._solve(quantile).b)
         self.coef = pilot + slopes
 
     def points(self, X: Floats) -> Floats:
@@ -142,9 +142,11 @@ class QuantileSolver:
     def _fit(self, quantile: float) -> QuantileFit:
         fit = self._fits.get(quantile)
         if fit is None:
-            if isinstance(self._design, Span):
-                fit = Vertex.optimal(self._design, quantile)
-            else:
-                fit = SmoothedFit(self._design, quantile, self.smoothing)
+            fit = self._solve(quantile)
             self._fits = dict([*self._fits.items(), (quantile, fit)][-_KEPT_FITS:])
         return fit
+
+    def _solve(self, quantile: float) -> QuantileFit:
+        if isinstance(self._design, Span):
+            return Vertex.optimal(self._design, quantile)
+        return SmoothedFit(self._design, quantile, self.smoothing)
