@@ -250,3 +250,13 @@ def test_gzip_is_measured_before_it_is_unpacked(read, monkeypatch):
         monkeypatch.setattr(module, "MAX_UNPACKED_BYTES", 10_000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(packed)
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_commas_in_every_name_and_number_are_not_the_separator(read, separator):
+    table = read("mass, kg;height, m\n70,5;1,82\n80,25;1,7\n".replace(";", separator))
+    assert table.to_dict(as_series=False) == {"mass, kg": [70.5, 80.25], "height, m": [1.82, 1.7]}
+
+
+def test_semicolons_in_a_cell_between_numbers_are_not_the_separator(read):
+    assert read("id,tags,n\n1,2;3,4\n5,a;b,6\n").rows() == [(1, "2;3", 4), (5, "a;b", 6)]
