@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from sklearn.linear_model import HuberRegressor, Lasso, LassoCV, lasso_path
 
-from benchmarks.conformal.problems import Problem, cv_plus, split
+from benchmarks.conformal.problems import Problem, cv_plus, fit_and_predict, split
 from benchmarks.harness import (
     Row,
     alone,
@@ -65,13 +65,9 @@ def sweep() -> Iterator[Row]:
     yield from _commands()
 
 
-def _intervals(model: Any, problem: Problem, level: Any = 0.9) -> None:
-    X, y, new, _ = problem
-    model.fit(X, y).predict_interval(new, level)
-
-
 def _time(model: Any, problem: Problem, level: Any = 0.9) -> float:
-    return best_time(partial(_intervals, model, problem, level), budget=0.25)
+    X, y, new, _ = problem
+    return best_time(partial(fit_and_predict, model, X, y, new, level), budget=0.25)
 
 
 def _cv_plus(regressor: Any, problem: Problem, rows: int = _NEW) -> tuple[float | None, str]:
@@ -157,13 +153,13 @@ def _quantile() -> Iterator[Row]:
 
 
 def _large() -> Iterator[Row]:
-    problem = sparse(150_000, 20, 150_000)
+    X, y, new, _ = sparse(150_000, 20, 150_000)
     for name, model in _DEFAULTS.items():
         job = _LARGE_JOB.format(model=model.__name__)
         memory = run_process(["-c", job], Path.cwd()).megabytes
         case = f"{name}, 150,000 training and 150,000 new rows of 20 columns"
         yield alone(case, memory, at_most=500, unit="MB", remark="the whole process")
-        yield second_core(case, partial(_intervals, model(), problem))
+        yield second_core(case, partial(fit_and_predict, model(), X, y, new))
 
 
 def _scaling() -> Iterator[Row]:

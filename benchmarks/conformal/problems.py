@@ -1,4 +1,4 @@
-"""Simulated regressions, and MAPIE's 90% intervals around any regressor."""
+"""Simulated regressions, our intervals on them, and MAPIE's around any regressor."""
 
 from typing import Any
 
@@ -25,6 +25,11 @@ def gaussian(
         X *= rng.random((n + new, 1))
     y = X @ rng.normal(0, signal / np.sqrt(d), d) + rng.normal(size=n + new)
     return X[:n], y[:n], X[n:], y[n:]
+
+
+def fit_and_predict(model: Any, X: Any, y: Floats, new: Any, level: Any = 0.9) -> None:
+    """Do the job that is timed: fit one of our models, and find the new rows' intervals."""
+    model.fit(X, y).predict_interval(new, level)
 
 
 def cv_plus(regressor: Any, X: Floats, y: Floats, folds: int = 5) -> Any:

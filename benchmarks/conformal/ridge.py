@@ -12,7 +12,7 @@ import polars as pl
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge, RidgeCV
 
-from benchmarks.conformal.problems import PENALTIES, cv_plus, gaussian, split
+from benchmarks.conformal.problems import PENALTIES, cv_plus, fit_and_predict, gaussian, split
 from benchmarks.harness import (
     Row,
     alone,
@@ -54,12 +54,8 @@ def sweep() -> Iterator[Row]:
     yield from _command()
 
 
-def _intervals(model: Any, X: Any, y: Floats, new: Any, level: Any = 0.9) -> None:
-    model.fit(X, y).predict_interval(new, level)
-
-
-def _time(*job: Any) -> float:
-    return best_time(partial(_intervals, *job))
+def _time(model: Any, X: Any, y: Floats, new: Any, level: Any = 0.9) -> float:
+    return best_time(partial(fit_and_predict, model, X, y, new, level))
 
 
 def _against_peers(n: int, d: int) -> Iterator[Row]:
@@ -150,7 +146,7 @@ def _large() -> Iterator[Row]:
         ("(2,000, 500), 20,000 new rows", (2000, 500, 20_000)),
     ):
         X, y, new, _ = gaussian(*shape)
-        yield second_core(name, partial(_intervals, ConformalRidge(), X, y, new))
+        yield second_core(name, partial(fit_and_predict, ConformalRidge(), X, y, new))
 
 
 def _frames() -> Iterator[Row]:
