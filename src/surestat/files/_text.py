@@ -74,8 +74,9 @@ def find_separator(data: bytes, given: str | None) -> str:
         return separator
     sample = data[: 2**16].decode(errors="ignore")
     candidates = [s for s in _SEPARATORS if _may_be_in_header(s, sample)]
-    # On a few rows, the detector would cut 70,5;1,82 at its commas.
-    candidates = [s for s in candidates if _parts_decimal_commas(s, sample)] or candidates
+    if len(candidates) > 1:
+        # On a few rows, the detector would cut 70,5;1,82 at its commas.
+        candidates = [s for s in candidates if _parts_decimal_commas(s, sample)] or candidates
     # With nothing to choose from, the detector's slow import is saved.
     if len(candidates) < 2:
         return candidates[0] if candidates else NO_SEPARATOR
@@ -94,6 +95,6 @@ def _may_be_in_header(separator: str, sample: str) -> bool:
 
 def _parts_decimal_commas(separator: str, sample: str) -> bool:
     """Whether a separator is on each line that has a comma, and between two numbers such as 1,5."""
-    everywhere = all(separator in line for line in sample.split("\n")[:50] if "," in line)
-    between = rf"\d,\d+{re.escape(separator)}-?\d+,\d"
-    return separator != "," and everywhere and bool(re.search(between, sample))
+    if separator == "," or not re.search(rf"\d,\d+{re.escape(separator)}-?\d+,\d", sample):
+        return False
+    return all(separator in line for line in sample.split("\n")[:50] if "," in line)
