@@ -9,7 +9,7 @@ import time
 import cyclopts
 
 from benchmarks.pages import DOCS, describe_machine, markdown_table, write_section
-from surestat._core.summary import format_number
+from surestat._core.reporting.summary import format_number
 from surestat.studies import Experiment, Study, StudyName, reproduce
 
 

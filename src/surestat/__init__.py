@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from surestat._core.errors import InputError, NoEstimateError, SurestatWarning
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 
 if TYPE_CHECKING:
     from surestat import conformal, lifetest, operators, twosample

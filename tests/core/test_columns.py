@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from surestat import InputError
-from surestat._core.columns import refuse_infinite, to_columns
+from surestat._core.data.columns import refuse_infinite, to_columns
 
 DAY = 86400.0
 MIXED = pd.DataFrame(

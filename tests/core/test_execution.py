@@ -9,9 +9,9 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from surestat import InputError
-from surestat._core import progress
-from surestat._core.partitions import Partitions, to_partitions
-from surestat._core.threads import blocks, count_workers, serial_blas, thread_map
+from surestat._core.data.partitions import Partitions, to_partitions
+from surestat._core.execution import progress
+from surestat._core.execution.threads import blocks, count_workers, serial_blas, thread_map
 
 
 def test_threads_keep_the_order():

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from surestat import Guarantee
-from surestat._core.plotting import label, new_figure
-from surestat._core.result import to_json
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.plotting import label, new_figure
+from surestat._core.reporting.result import to_json
+from surestat._core.reporting.summary import Summary, Table, format_number
 
 HOSTILE = "<script>[/b]$x^$\x1b[31m"
 SUMMARY = Summary(

@@ -12,9 +12,9 @@ import pytest
 from python_calamine import load_workbook
 
 from surestat import Guarantee, InputError
-from surestat._core.plotting import label, new_figure
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table
+from surestat._core.reporting.plotting import label, new_figure
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table
 from surestat.files import check_writable, read_table, replacing, write_report, write_table
 
 SUFFIXES = [".csv", ".TSV", ".parquet", ".xlsx"]

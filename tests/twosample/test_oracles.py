@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from surestat._core.columns import to_columns
+from surestat._core.data.columns import to_columns
 from surestat.twosample import compare
 from surestat.twosample._default import cells, chunks, loops, sums
 from surestat.twosample._default.bins import deal_rows

@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 
-from surestat._core.partitions import Partitions
+from surestat._core.data.partitions import Partitions
 from surestat.twosample import compare
 from tests.twosample.tables import customers, subjects
 

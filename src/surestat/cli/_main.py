@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 
 from surestat._core.errors import InputError, NoEstimateError
-from surestat._core.summary import printable
+from surestat._core.reporting.summary import printable
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

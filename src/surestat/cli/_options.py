@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
+from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions
-from surestat._core.result import Result
+from surestat._core.reporting.result import Result
 
 if TYPE_CHECKING:
     import polars as pl

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from surestat._core.data.partitions import to_partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import to_partitions
 from surestat.cli import _settings
 from surestat.cli._options import Output, Reading, Repeated, Seed
 from surestat.cli._settings import Percent

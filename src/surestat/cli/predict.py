@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from surestat._core.checks import check_probability, find_column, listing, name_key
+from surestat._core.data.partitions import Partitions, to_partitions
 from surestat._core.errors import InputError, warn
-from surestat._core.partitions import Partitions, to_partitions
 from surestat.cli._options import Output, Reading, Repeated, Seed
 
 if TYPE_CHECKING:

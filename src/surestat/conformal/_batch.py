@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from surestat._core.partitions import is_partitioned, to_partitions
-from surestat._core.progress import track
-from surestat._core.threads import blocks, count_workers, thread_map
+from surestat._core.data.partitions import is_partitioned, to_partitions
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import blocks, count_workers, thread_map
 from surestat._core.types import Floats
 from surestat.conformal._encoding import Census, Encoding
 from surestat.conformal._table import Schema, Table

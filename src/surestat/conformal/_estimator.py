@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from surestat._core.checks import check_choice, check_probability, listing
 from surestat._core.errors import InputError, warn
-from surestat._core.guarantee import Guarantee
-from surestat._core.threads import count_workers, serial_blas
+from surestat._core.execution.threads import count_workers, serial_blas
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._batch import Batch
 from surestat.conformal._encoding import Census, Encoding, check_categories

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat.conformal._ranks import coverage_range
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from surestat._core.checks import listing
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._ranks import coverage_range
 from surestat.conformal._sets import Sets

@@ -15,9 +15,9 @@ from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from surestat._core.checks import at_row, check_memory, find_column, listing
-from surestat._core.columns import Column, has_names, to_array, to_columns
+from surestat._core.data.columns import Column, has_names, to_array, to_columns
+from surestat._core.data.partitions import is_partitioned, to_partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import is_partitioned, to_partitions
 from surestat._core.types import Floats
 
 _YEAR = 365.25 * 86400

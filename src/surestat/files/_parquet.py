@@ -10,8 +10,8 @@ from typing import TypeAlias
 import polars as pl
 
 from surestat._core.checks import check_memory, find_column
+from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions
 from surestat.files._declared import to_kind
 from surestat.files._format import Format
 from surestat.files._kinds import Kind, kind_of, wanted_kind

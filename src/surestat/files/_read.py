@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from surestat._core.checks import find_column, name_key
+from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions
 from surestat.files._arrays import Arrays, is_array_file
 from surestat.files._delimited import open_delimited
 from surestat.files._format import Format

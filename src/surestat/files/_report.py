@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from warnings import catch_warnings, filterwarnings
 
 from surestat import __version__
-from surestat._core.result import Result
-from surestat._core.summary import printable
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import printable
 from surestat.files._safe import replacing
 
 if TYPE_CHECKING:

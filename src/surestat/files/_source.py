@@ -9,8 +9,8 @@ from functools import cached_property
 import polars as pl
 
 from surestat._core.checks import find_column, name_key
+from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions
 
 MAX_UNPACKED_BYTES = 2**30
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surestat._core.errors import NoEstimateError
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary
 from surestat.lifetest._bounds import BoundOptions
 from surestat.lifetest._diagnostics import BadCellTest, LackOfFit
 from surestat.lifetest._estimate import Estimate

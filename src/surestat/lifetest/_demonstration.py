@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from surestat._core.checks import check_count, check_positive, check_probability
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary
 from surestat.lifetest._estimate import written
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ import numpy as np
 
 from surestat._core.checks import check_count
 from surestat._core.errors import NoEstimateError
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, format_number
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, format_number
 from surestat._core.types import Floats, Seed
 from surestat.lifetest._bounds import MAX_RESAMPLES
 from surestat.lifetest._hypotheses import HypothesisTest

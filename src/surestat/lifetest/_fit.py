@@ -11,9 +11,9 @@ import numpy as np
 
 from surestat._core.checks import check_count, check_probability
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
-from surestat._core.summary import Summary, format_number
-from surestat._core.threads import count_workers, serial_blas
+from surestat._core.execution.threads import count_workers, serial_blas
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.summary import Summary, format_number
 from surestat._core.types import Floats, Seed
 from surestat.lifetest import _diagnostics, _hypotheses
 from surestat.lifetest._assessment import Assessment, assess

@@ -10,9 +10,9 @@ import numpy as np
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError, NoEstimateError
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats
 from surestat.lifetest._model import Model
 from surestat.lifetest._restricted import Constraint, Restricted, jacobian, restrict

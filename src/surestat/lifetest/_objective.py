@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surestat._core.threads import blocks, count_workers, thread_map
+from surestat._core.execution.threads import blocks, count_workers, thread_map
 from surestat._core.types import Floats
 from surestat.lifetest._families import Family, Outcomes
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from surestat._core.checks import check_count, check_positive, check_probability, find_column
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Seed
 from surestat.lifetest._allocation import Allocator
 from surestat.lifetest._bounds import MAX_RESAMPLES, Request, limits

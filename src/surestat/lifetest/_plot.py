@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from scipy.special import chdtrc, chdtri
 
-from surestat._core.plotting import COLOURS, GREY, label, new_figure
-from surestat._core.summary import format_number
+from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats
 from surestat.lifetest._estimate import Estimate, written
 from surestat.lifetest._stress import describe

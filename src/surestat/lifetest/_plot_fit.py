@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.optimize import isotonic_regression
 from scipy.special import betaincinv
 
-from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat._core.types import Floats
 from surestat.lifetest._estimate import Estimate
 from surestat.lifetest._plot import plain_log_ticks

@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from surestat._core.checks import at_row, name_key
-from surestat._core.columns import Column, has_names, to_columns
+from surestat._core.data.columns import Column, has_names, to_columns
+from surestat._core.data.partitions import is_partitioned, to_partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import is_partitioned, to_partitions
 from surestat._core.types import Floats, Mask
 from surestat.lifetest._cells import Cells, merge
 from surestat.lifetest._stress import LAWS, Stress, check_laws

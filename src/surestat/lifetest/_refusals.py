@@ -4,7 +4,7 @@ import numpy as np
 
 from surestat._core.checks import listing
 from surestat._core.errors import NoEstimateError
-from surestat._core.summary import format_number
+from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats
 from surestat.lifetest._model import Model
 from surestat.lifetest._newton import Minimum

@@ -10,9 +10,9 @@ import numpy as np
 
 from surestat._core.checks import check_count, check_positive, check_probability, listing
 from surestat._core.errors import InputError, NoEstimateError
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table
 from surestat._core.types import Floats, Integers, Seed
 from surestat.lifetest._bounds import MAX_RESAMPLES
 from surestat.lifetest._gamma import cell_weights

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surestat._core.progress import track
-from surestat._core.threads import blocks
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.lifetest._model import Model
 from surestat.lifetest._newton import FLAT, Minimum, minimise, solve

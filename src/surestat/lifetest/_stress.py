@@ -10,7 +10,7 @@ import numpy as np
 
 from surestat._core.checks import check_choice, find_column, listing, name_key
 from surestat._core.errors import InputError
-from surestat._core.summary import format_number
+from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats
 
 Condition = Mapping[Any, Any]

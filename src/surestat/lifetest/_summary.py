@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from surestat._core.summary import Summary, Table
+from surestat._core.reporting.summary import Summary, Table
 from surestat.lifetest._bounds import METHODS
 from surestat.lifetest._estimate import Estimate, written
 

@@ -12,7 +12,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.operators._noise import Noise
 from surestat.operators._sums import Sums

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
-from surestat._core.columns import Column, to_column
+from surestat._core.data.columns import Column, to_column
 
 _MONTHS = ("%Y-%m", "%Y/%m", "%m-%Y", "%m.%Y", "%YM%m", "%b %Y", "%B %Y", "%b-%Y", "%Y-%b")
 _QUARTER = re.compile(r"(?:(\d{4})[- ]?)?Q([1-4])(?:[- ]?(\d{4}))?", re.IGNORECASE)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surestat._core.progress import track
+from surestat._core.execution.progress import track
 from surestat._core.types import Floats
 from surestat.operators._breaks import Break
 from surestat.operators._estimate import Estimate

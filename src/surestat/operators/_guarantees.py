@@ -1,6 +1,6 @@
 """What is promised for each method, with the noise model that it used."""
 
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat.operators._noise import Noise
 
 _TUNED = {

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table
 from surestat._core.types import Floats, Mask
 from surestat.operators._estimate import Estimate
 from surestat.operators._spectrum import (

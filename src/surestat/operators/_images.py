@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surestat._core.checks import check_count
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 from surestat.operators._blocks import Block
 from surestat.operators._noise import Noise

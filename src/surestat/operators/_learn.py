@@ -9,7 +9,7 @@ import numpy as np
 
 from surestat._core.checks import check_choice
 from surestat._core.errors import InputError, NoEstimateError
-from surestat._core.threads import serial_blas
+from surestat._core.execution.threads import serial_blas
 from surestat._core.types import Floats
 from surestat.operators._estimate import Estimate
 from surestat.operators._evidence import evidence

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from surestat._core.checks import check_choice, check_count, check_positive
-from surestat._core.columns import to_array
+from surestat._core.data.columns import to_array
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.operators._blocks import Block, DenseBlock

@@ -7,8 +7,8 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from surestat._core.errors import InputError
-from surestat._core.progress import track
-from surestat._core.threads import count_workers, thread_map
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import count_workers, thread_map
 from surestat._core.types import Floats
 from surestat.operators._blocks import Block
 from surestat.operators._noise import GapTally, Noise, RunTally

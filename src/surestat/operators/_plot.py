@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat._core.types import Floats
 
 if TYPE_CHECKING:

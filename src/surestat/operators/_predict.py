@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.partitions import is_partitioned
+from surestat._core.data.partitions import is_partitioned
 from surestat._core.types import Floats
 from surestat.operators._blocks import Block
 from surestat.operators._operator import Operator

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surestat._core.checks import find_column, listing
-from surestat._core.columns import has_names, to_array, to_column, to_columns
+from surestat._core.data.columns import has_names, to_array, to_column, to_columns
+from surestat._core.data.partitions import Partitions, is_partitioned
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions, is_partitioned
 from surestat._core.types import Floats
 from surestat.operators._times import check_index
 

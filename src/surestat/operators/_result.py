@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from surestat._core.checks import check_probability, listing
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats, Integers
 from surestat.operators._identifiability import Identifiability
 from surestat.operators._noise import Noise

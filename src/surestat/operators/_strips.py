@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 from surestat.operators._blocks import Block
 from surestat.operators._correlation import window_products, window_sums

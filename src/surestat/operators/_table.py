@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import at_row, check_memory, listing, name_key
-from surestat._core.columns import Column, has_names, refuse_infinite, to_columns
+from surestat._core.data.columns import Column, has_names, refuse_infinite, to_columns
+from surestat._core.data.partitions import Partitions, to_partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions, to_partitions
 from surestat._core.types import Floats
 from surestat.operators._calendar import with_index
 from surestat.operators._learn import Method, NoiseOption, fit_records

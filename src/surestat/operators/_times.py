@@ -9,9 +9,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import at_row, check_memory, listing, name_key
-from surestat._core.columns import Column, to_column, to_columns
+from surestat._core.data.columns import Column, to_column, to_columns
 from surestat._core.errors import InputError
-from surestat._core.summary import format_number
+from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats, Integers
 from surestat.operators._calendar import as_dates, dated_index, looks_like_dates
 

@@ -12,8 +12,8 @@ import numpy as np
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from surestat._core.progress import track
-from surestat._core.threads import blocks
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import blocks
 
 T = TypeVar("T")
 

@@ -78,7 +78,7 @@ class Panel:
 
 def draw(panels: Sequence[Panel]) -> "Figure":
     """Return one figure with all the panels."""
-    from surestat._core.plotting import new_figure
+    from surestat._core.reporting.plotting import new_figure
 
     figure, axes = new_figure(len(panels), per_row=2 if len(panels) == 4 else 3)
     for panel, pair in zip(panels, axes, strict=True):
@@ -100,7 +100,7 @@ def _draw_panel(panel: Panel, axes: "Axes") -> None:
 
 
 def _draw_series(series: Series, position: int, axes: "Axes") -> None:
-    from surestat._core.plotting import COLOURS, GREY
+    from surestat._core.reporting.plotting import COLOURS, GREY
 
     chosen = position if series.colour is None else series.colour
     colour = GREY if chosen == "grey" else COLOURS[chosen % len(COLOURS)]

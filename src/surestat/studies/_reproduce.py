@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from surestat._core.checks import check_choice, check_count
 from surestat._core.errors import InputError
-from surestat._core.threads import count_workers
+from surestat._core.execution.threads import count_workers
 from surestat.studies._lab import Lab
 from surestat.studies._study import Study
 

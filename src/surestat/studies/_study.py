@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat.studies._finding import Finding
 from surestat.studies._lab import Lab
 from surestat.studies._panel import Panel, draw

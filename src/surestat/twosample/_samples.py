@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from surestat._core.checks import listing, name_key
-from surestat._core.columns import Column, ColumnKind, refuse_infinite
+from surestat._core.data.columns import Column, ColumnKind, refuse_infinite
 from surestat._core.errors import InputError
 
 _KIND_WORDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "category": "text"}

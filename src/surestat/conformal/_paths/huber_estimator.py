@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._estimator import ConformalRegressor
 from surestat.conformal._paths.huber import HuberSolver

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._estimator import ConformalRegressor
 from surestat.conformal._paths.lasso import LassoSolver

@@ -4,7 +4,7 @@ from typing import Any
 
 from surestat._core.checks import check_positive
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat.conformal._estimator import EXACT
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surestat._core.jit import compiled_lean, compiled_part
+from surestat._core.execution.jit import compiled_lean, compiled_part
 from surestat._core.types import Floats, Integers
 
 ARRIVED, UNBOUNDED, EXHAUSTED = range(3)

@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from surestat._core.errors import warn
-from surestat._core.threads import thread_map
+from surestat._core.execution.threads import thread_map
 from surestat._core.types import Floats
 from surestat.conformal._hashing import row_uniforms
 from surestat.conformal._paths.huber import ClippedFit

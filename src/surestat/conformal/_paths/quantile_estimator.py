@@ -6,8 +6,8 @@ import numpy as np
 
 from surestat._core.checks import check_choice, check_probability
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
-from surestat._core.threads import count_workers
+from surestat._core.execution.threads import count_workers
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._estimator import ConformalRegressor
 from surestat.conformal._paths.newton import Design

@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._paths import state
 from surestat.conformal._sets import Sets

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import qr
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Mask
 from surestat.conformal._paths.centring import centred
 from surestat.conformal._paths.lasso_fit import descend, small_gram

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.jit import compiled_lean, compiled_part
+from surestat._core.execution.jit import compiled_lean, compiled_part
 from surestat._core.types import Floats, Integers
 from surestat.conformal._paths.state import (
     CEILING,

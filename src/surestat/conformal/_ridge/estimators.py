@@ -9,7 +9,7 @@ import numpy as np
 
 from surestat._core.checks import check_choice, check_positive
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._estimator import EXACT, ConformalRegressor
 from surestat.conformal._ridge.bandwidth import AdaptiveUnit

@@ -8,7 +8,7 @@ import numpy as np
 
 from surestat._core.checks import check_memory
 from surestat._core.errors import InputError
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats
 from surestat.conformal._ridge.spectrum import Projection
 

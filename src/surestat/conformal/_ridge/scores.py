@@ -16,7 +16,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 from surestat.conformal._ridge.spectrum import Fits, Projection, Spectrum
 from surestat.conformal._ridge.window import deciding_rows, window_groups

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats
 from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._ridge.scores import Scores

@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 
 

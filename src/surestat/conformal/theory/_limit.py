@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from surestat._core.guarantee import Guarantee
-from surestat._core.result import Result
-from surestat._core.summary import Summary, Table
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.reporting.result import Result
+from surestat._core.reporting.summary import Summary, Table
 from surestat._core.types import Floats
 from surestat.conformal.theory._losses import EvenLoss, Pinball
 from surestat.conformal.theory._population import Population
@@ -126,7 +126,7 @@ class Limit(Result):
 
     def plot(self) -> "Figure":
         """Draw the two laws of residuals, and the two margins against a row's scale."""
-        from surestat._core.plotting import new_figure
+        from surestat._core.reporting.plotting import new_figure
 
         figure, (laws, margins) = new_figure(2)
         reach = 3 * self._rows.mean(self._rows.spreads(self.error))

@@ -8,7 +8,7 @@ import numpy as np
 
 from surestat._core.checks import check_positive, check_probability
 from surestat._core.errors import InputError
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal.theory._limit import Limit
 from surestat.conformal.theory._losses import (

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from surestat._core.checks import listing
-from surestat._core.columns import ColumnKind
+from surestat._core.data.columns import ColumnKind
 from surestat._core.types import Mask
 from surestat.twosample._default.encoding import Encoding
 from surestat.twosample._default.profile import Profile

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surestat._core.columns import ColumnKind
+from surestat._core.data.columns import ColumnKind
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._default.encoding import Category, Encoding, Numbers
 from surestat.twosample._default.profile import Profile

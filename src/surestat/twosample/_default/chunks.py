@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 
 SMALLEST_EXPONENT = -60  # Below it lie subnormal numbers, which are slow.

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import check_count
-from surestat._core.columns import Column
+from surestat._core.data.columns import Column
 from surestat._core.errors import warn
-from surestat._core.guarantee import Guarantee
-from surestat._core.threads import count_workers, serial_blas
+from surestat._core.execution.threads import count_workers, serial_blas
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Integers, Seed
 from surestat.twosample._default.bins import Tickets, deal_rows
 from surestat.twosample._default.candidates import column_features, list_candidates

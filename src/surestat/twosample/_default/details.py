@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.columns import ColumnKind
+from surestat._core.data.columns import ColumnKind
 from surestat.twosample._default.changes import ColumnChange, describe_columns
 from surestat.twosample._default.encoding import Encoding
 from surestat.twosample._default.marginals import (

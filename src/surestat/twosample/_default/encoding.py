@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surestat._core.columns import Column, ColumnKind
+from surestat._core.data.columns import Column, ColumnKind
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._default.cells import CELLS, Cells, Grid, fit_grid, locate

@@ -11,7 +11,7 @@ from itertools import chain
 
 import numpy as np
 
-from surestat._core.progress import track
+from surestat._core.execution.progress import track
 from surestat._core.types import Floats
 from surestat.twosample._default.candidates import Candidate
 from surestat.twosample._default.permutations import Labellings

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import at_row
-from surestat._core.columns import Column, to_column
+from surestat._core.data.columns import Column, to_column
 from surestat._core.errors import InputError, NoEstimateError
 from surestat._core.types import Integers
 from surestat.twosample._default.bins import Bins, Spans, draw_fitting, plan_bins

@@ -5,7 +5,7 @@ They serve data large enough to repay the import of numba, and the tests hold th
 
 import numpy as np
 
-from surestat._core.jit import compiled
+from surestat._core.execution.jit import compiled
 from surestat._core.types import Floats, Integers
 from surestat.twosample._default.cells import CELLS, CLIP, REACH, STEPS, Grid, Located
 from surestat.twosample._default.chunks import SMALLEST_EXPONENT, Chunk

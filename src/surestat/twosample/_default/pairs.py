@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from surestat._core.columns import Column
+from surestat._core.data.columns import Column
 from surestat._core.types import Floats, Integers
 from surestat.twosample._default.encoding import Encoding
 from surestat.twosample._default.marginals import holm

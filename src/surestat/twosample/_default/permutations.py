@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 
 _BATCH = 1024

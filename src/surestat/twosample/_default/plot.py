@@ -8,7 +8,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from surestat._core.plotting import COLOURS, GREY, label, new_figure
+from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat.twosample._default.changes import PROBABILITIES, ColumnChange
 from surestat.twosample._default.pairs import PairChange
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import find_column
-from surestat._core.columns import Column, ColumnKind, to_columns
+from surestat._core.data.columns import Column, ColumnKind, to_columns
+from surestat._core.data.partitions import Partitions, is_partitioned, to_partitions
 from surestat._core.errors import InputError
-from surestat._core.partitions import Partitions, is_partitioned, to_partitions
 from surestat._core.types import Integers
 from surestat.twosample._samples import check_rows, common_kind, match_names
 

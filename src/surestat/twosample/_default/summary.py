@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from surestat._core.checks import listing
-from surestat._core.summary import Summary, Table, format_number
+from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats
 from surestat.twosample._default.changes import ColumnChange
 from surestat.twosample._default.pairs import MOST_COLUMNS

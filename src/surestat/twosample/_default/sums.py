@@ -7,9 +7,9 @@ from functools import reduce
 
 import numpy as np
 
-from surestat._core.columns import Column, refuse_infinite
-from surestat._core.progress import track
-from surestat._core.threads import blocks, thread_map
+from surestat._core.data.columns import Column, refuse_infinite
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import blocks, thread_map
 from surestat._core.types import Floats, Integers
 from surestat.twosample._default.bins import Tickets
 from surestat.twosample._default.cells import CELLS, GAP_RANK, RANK_FUNCTIONS, Grid, Located, locate

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers
 
 CalibrationName = Literal["shared", "published"]

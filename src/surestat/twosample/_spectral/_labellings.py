@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from surestat._core.progress import track
-from surestat._core.threads import blocks, thread_map
+from surestat._core.execution.progress import track
+from surestat._core.execution.threads import blocks, thread_map
 from surestat._core.types import Floats, Integers
 
 T = TypeVar("T")

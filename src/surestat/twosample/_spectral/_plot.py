@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from surestat._core.plotting import COLOURS, new_figure
-from surestat._core.summary import format_number
+from surestat._core.reporting.plotting import COLOURS, new_figure
+from surestat._core.reporting.summary import format_number
 from surestat.twosample._spectral._result import SpectralResult
 
 _MOST_TICKS = 5

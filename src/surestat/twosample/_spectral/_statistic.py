@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from surestat._core.threads import blocks
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats
 from surestat.twosample._spectral._filters import Filter
 from surestat.twosample._spectral._kernels import Kernel

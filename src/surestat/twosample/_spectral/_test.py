@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from surestat._core.checks import check_choice, check_count, check_positive, check_probability
 from surestat._core.errors import InputError
-from surestat._core.threads import count_workers
+from surestat._core.execution.threads import count_workers
 from surestat._core.types import Floats, Seed
 from surestat.twosample._spectral import _input
 from surestat.twosample._spectral._calibration import (

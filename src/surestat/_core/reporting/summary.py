@@ -9,7 +9,7 @@ from html import escape
 from numbers import Integral, Real
 from typing import Any
 
-from surestat._core.guarantee import Guarantee
+from surestat._core.reporting.guarantee import Guarantee
 
 _WIDTH = 100
 # Control and direction codes, which a terminal would obey rather than show.

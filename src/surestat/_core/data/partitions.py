@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 
-from surestat._core.progress import track
+from surestat._core.execution.progress import track
 
 R = TypeVar("R")
 

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from surestat._core.summary import Summary
+from surestat._core.reporting.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,0 +1,1 @@
+"""Frames, arrays and partitions as plain numpy columns."""

@@ -1,0 +1,1 @@
+"""What every result shares: its guarantee, summary and plot."""
