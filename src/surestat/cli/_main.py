@@ -15,7 +15,7 @@ from surestat._core.reporting.summary import printable
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
-        _spare_the_collector()
+        _reduce_garbage_collection()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a letter shows its code. A pipe or file loses nothing.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
@@ -45,8 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return status
 
 
-def _spare_the_collector() -> None:
-    """Save a short run the search for garbage among the modules, as they load and as it exits."""
+def _reduce_garbage_collection() -> None:
+    """Skip the collector's scans of the imported modules, which take a third of a short run."""
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 

@@ -147,7 +147,7 @@ def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
 
 
 def _is_direct(data: Any) -> bool:
-    # Indexing these two directly saves more time than a small analysis takes.
+    """Whether to index the frame itself: narwhals' cost for each column dominates on wide ones."""
     return is_polars_dataframe(data) or is_pandas_dataframe(data)
 
 

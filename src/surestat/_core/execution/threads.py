@@ -23,7 +23,7 @@ def count_workers(workers: int | None, argument: str = "workers") -> int:
     The default thus obeys ``OMP_NUM_THREADS``, threadpoolctl, and the limits of joblib and Dask.
     """
     if workers is None:
-        return _HOLD.threads_allowed()
+        return _BLAS_LIMIT.threads_allowed()
     return (os.cpu_count() or 1) if workers == -1 else check_count(argument, workers)
 
 
@@ -37,7 +37,7 @@ def serial_blas(when: bool = True) -> AbstractContextManager[None]:
 
     After each product BLAS's threads spin for a tenth of a second, which starves the next pass.
     """
-    return _HOLD if when else nullcontext()
+    return _BLAS_LIMIT if when else nullcontext()
 
 
 def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
@@ -56,7 +56,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> 
             yield pending.popleft().result()
 
 
-class _Hold:
+class _SharedBlasLimit:
     """The limit on BLAS belongs to the process, so the last thread to leave lifts it."""
 
     def __init__(self) -> None:
@@ -81,13 +81,15 @@ class _Hold:
                 self._limit.restore_original_limits()
 
 
-_HOLD = _Hold()
+_BLAS_LIMIT = _SharedBlasLimit()
 
 
 @cache
 def _keep_freed_memory() -> None:
-    # Until it has freed one large block, glibc hands memory back to the system after each item,
-    # and faulting it in again takes as long as the work.
+    """Raise glibc's threshold for returning memory to the system, by freeing one large block.
+
+    Otherwise every item faults its temporary arrays in afresh, which doubles the time of a pass.
+    """
     bytes(2**24)
 
 
