@@ -13,8 +13,7 @@ from polars.testing import assert_frame_equal
 from surestat import InputError, SurestatWarning
 from surestat.files import (
     Format,
-    Request,
-    _parquet,
+    Selection,
     _source,
     open_table,
     read_arrays,
@@ -22,6 +21,7 @@ from surestat.files import (
     read_rows,
     read_table,
 )
+from surestat.files._formats import parquet as _parquet
 
 ROWS = [
     ["x", "n", "ok", "day", "moment", "clock", "name"],
@@ -149,7 +149,7 @@ def parts():
 def test_a_folder_or_glob_comes_in_order_in_bounded_batches(parts, path, monkeypatch):
     monkeypatch.setattr(_parquet, "_BATCH_CELLS", 8)
     assert read_table(path).equals(parts)
-    partitions = pickle.loads(pickle.dumps(read_rows(Path(path), Request(), Format())))
+    partitions = pickle.loads(pickle.dumps(read_rows(Path(path), Selection(), Format())))
     monkeypatch.chdir("my [parts]")
     batches = partitions.map(lambda batch: batch)
     assert max(map(len, batches)) == 4

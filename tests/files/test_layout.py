@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from surestat import InputError, SurestatWarning
-from surestat.files import Format, _delimited, _source, _text, read_table
+from surestat.files import Format, _source, read_table
+from surestat.files._formats import delimited as _delimited
+from surestat.files._formats import text as _text
 
 HEADER = "day,weight °,count,city\n"
 ROWS = "2024-01-15,1234.5,3,Zürich\n2024-02-03,0.25,1200,Paris\n2024-03-20,,5,Paris\n"

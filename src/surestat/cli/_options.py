@@ -4,13 +4,14 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
 from surestat._core.reporting.result import Result
@@ -18,7 +19,7 @@ from surestat._core.reporting.result import Result
 if TYPE_CHECKING:
     import polars as pl
 
-    from surestat.files import Format, Source
+    from surestat.files import Source
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
@@ -42,44 +43,17 @@ def _opened() -> "dict[Path, Source]":
     return current_run.get(Run("")).opened
 
 
-@Parameter(name="*", group="Reading")
+@Parameter(name="*", group="Reading", show_default=False)
 @dataclass(frozen=True)
-class Reading:
-    """How to read the tables.
+class Reading(Format):
+    """A `Format` that reads the tables of a command, here or on a cluster.
 
     Parameters
     ----------
-    sheet
-        The sheet of a workbook, by name or number. For one file only, write book.xlsx:SHEET.
-    encoding
-        The encoding of text files, if it is not UTF-8, UTF-16 or Windows-1252.
-    separator
-        The character between cells, or "tab" or "space". By default it is detected.
-    header_row
-        The row of the column names, or 0 if there is none. By default it is detected.
-    decimal
-        The decimal mark, for a file in which 1.500 could be read either way.
-    date_order
-        The order, for a file in which 01/02/2024 could be read either way.
-    text
-        Read this column as categories, whatever it looks like. May be repeated.
-    number
-        Read this column as numbers, though it looks like codes (007). May be repeated.
-    keep_empty_rows
-        Read an empty row between others as a row of missing values.
     scheduler
         Address of a running Dask scheduler, to work on a folder or glob of Parquet files.
     """
 
-    sheet: str | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    header_row: Annotated[int | None, Parameter(validator=validators.Number(gte=0))] = None
-    decimal: Literal["point", "comma"] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
-    text: Repeated = ()
-    number: Repeated = ()
-    keep_empty_rows: bool = False
     scheduler: str | None = None
 
     def table(
@@ -96,15 +70,15 @@ class Reading:
 
         source = _opened().pop(path, path)
         return read_table(
-            source, columns=columns, exclude=exclude, text=text, like=like, format=self._format()
+            source, columns=columns, exclude=exclude, text=text, like=like, format=self
         )
 
-    def rows(self, path: Path, **request: Any) -> Any:
+    def rows(self, path: Path, **selection: Any) -> Any:
         """Like `table`, but a folder or glob of Parquet files comes as `Partitions`."""
-        from surestat.files import Request, read_rows
+        from surestat.files import Selection, read_rows
 
         source = _opened().pop(path, path)
-        return self._placed(read_rows(source, Request(**request), self._format()))
+        return self._placed(read_rows(source, Selection(**selection), self))
 
     def pair(
         self, a: Path, b: Path, *, exclude: Collection[str] = (), text: Collection[str] = ()
@@ -112,7 +86,7 @@ class Reading:
         """Return the `rows` of two tables, with comparable columns."""
         from surestat.files import read_pair
 
-        x, y = read_pair((a, b), exclude, text, self._format())
+        x, y = read_pair((a, b), exclude, text, self)
         return self._placed(x), self._placed(y)
 
     def names(self, path: Path, *, dates: bool = False) -> list[str]:
@@ -120,7 +94,7 @@ class Reading:
         from surestat.files import open_table
 
         # The file is kept for the reading that follows: a pipe can be opened only once.
-        source = _opened()[path] = _opened().get(path) or open_table(path, self._format())
+        source = _opened()[path] = _opened().get(path) or open_table(path, self)
         return source.date_names() if dates else list(source.names)
 
     @contextmanager
@@ -138,13 +112,6 @@ class Reading:
             raise InputError(f"Cannot reach --scheduler {self.scheduler}: {error}") from error
         with client:
             yield
-
-    def _format(self) -> "Format":
-        from surestat.files import Format
-
-        return Format(
-            **{name: value for name, value in asdict(self).items() if name != "scheduler"}
-        )
 
     def _placed(self, rows: Any) -> Any:
         if self.scheduler is None or not isinstance(rows, Partitions):

@@ -4,17 +4,17 @@ A CSV file or a sheet is read in three steps: its cells as text, the table among
 for each column in use. A file that can be read in two ways is refused; an option then decides.
 """
 
-from surestat.files._arrays import is_array_file, read_arrays
-from surestat.files._format import Format
+from surestat._core.data.file_format import Format
+from surestat.files._formats.arrays import is_array_file, read_arrays
+from surestat.files._output.report import write_report
+from surestat.files._output.safe import all_or_none, check_writable, replacing
+from surestat.files._output.write import check_table_path, write_table
 from surestat.files._read import open_table, read_pair, read_rows, read_table
-from surestat.files._report import write_report
-from surestat.files._safe import all_or_none, check_writable, replacing
-from surestat.files._source import Request, Source
-from surestat.files._write import check_table_path, write_table
+from surestat.files._source import Selection, Source
 
 __all__ = [
     "Format",
-    "Request",
+    "Selection",
     "Source",
     "all_or_none",
     "check_table_path",

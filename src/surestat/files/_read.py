@@ -10,13 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from surestat._core.checks import find_column, name_key
+from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat.files._arrays import Arrays, is_array_file
-from surestat.files._delimited import open_delimited
-from surestat.files._format import Format
-from surestat.files._parquet import SUFFIXES, Parquet
-from surestat.files._source import Request, Source, is_among
+from surestat.files._formats.arrays import Arrays, is_array_file
+from surestat.files._formats.delimited import open_delimited
+from surestat.files._formats.parquet import SUFFIXES, Parquet
+from surestat.files._source import Selection, Source, is_among
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _DETECTED = Format()
@@ -51,13 +51,15 @@ def read_table(
     InputError
         If the file is faulty or ambiguous. The message names the row, the column and the cause.
     """
-    request = Request(columns, exclude, text, like)
-    return _open_for(request, path, format).table(request)
+    selection = Selection(columns, exclude, text, like)
+    return _open_for(selection, path, format).table(selection)
 
 
-def read_rows(path: Path | Source, request: Request, format: Format) -> pl.DataFrame | Partitions:
+def read_rows(
+    path: Path | Source, selection: Selection, format: Format
+) -> pl.DataFrame | Partitions:
     """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
-    return _open_for(request, path, format).rows(request)
+    return _open_for(selection, path, format).rows(selection)
 
 
 def read_pair(
@@ -72,7 +74,7 @@ def read_pair(
 
     def rows(source: Source, like: pl.DataFrame | None) -> pl.DataFrame | Partitions:
         own = [name for name in exclude if is_among(name, source.names)]
-        return source.rows(Request(exclude=own, like=like))
+        return source.rows(Selection(exclude=own, like=like))
 
     x = rows(first, None)
     try:
@@ -93,14 +95,14 @@ def _first_batch(rows: pl.DataFrame | Partitions) -> pl.DataFrame:
 def _words_among_booleans(source: Source, other: pl.DataFrame) -> pl.DataFrame:
     """Return the columns of `source` that are categories, and in `other` are booleans."""
     names = [c.name for c in other if c.dtype == pl.Boolean and is_among(c.name, source.names)]
-    table = source.table(Request(columns=names)) if names else pl.DataFrame()
+    table = source.table(Selection(columns=names)) if names else pl.DataFrame()
     return pl.DataFrame([column for column in table if column.dtype == pl.String])
 
 
-def _open_for(request: Request, path: Path | str | Source, format: Format) -> Source:
+def _open_for(selection: Selection, path: Path | str | Source, format: Format) -> Source:
     source = path if isinstance(path, Source) else open_table(Path(path), format)
     # A later table need not have every column that the options name.
-    for name in [*format.text, *format.number] if request.like is None else []:
+    for name in [*format.text, *format.number] if selection.like is None else []:
         find_column(name, set(source.names), source.label)
     return source
 
@@ -120,7 +122,7 @@ def open_table(path: Path, format: Format) -> Source:
     if is_array_file(path):
         return Arrays(path, label, format)
     if path.suffix.lower() in _WORKBOOKS:
-        from surestat.files._workbook import open_workbook
+        from surestat.files._formats.workbook import open_workbook
 
         return open_workbook(path, label, format)
     return open_delimited(path, label, format)

@@ -16,7 +16,7 @@ MAX_UNPACKED_BYTES = 2**30
 
 
 @dataclass(frozen=True)
-class Request:
+class Selection:
     """Which columns to read, and how.
 
     Attributes
@@ -71,16 +71,16 @@ class Source(ABC):
     names: Sequence[str]
 
     @abstractmethod
-    def table(self, request: Request) -> pl.DataFrame:
+    def table(self, selection: Selection) -> pl.DataFrame:
         """Return the requested columns, checked and typed."""
 
     @abstractmethod
     def date_names(self) -> list[str]:
         """Return the names of the columns that seem to hold dates, without checking any cell."""
 
-    def rows(self, request: Request) -> pl.DataFrame | Partitions:
+    def rows(self, selection: Selection) -> pl.DataFrame | Partitions:
         """Return the same, in batches where the source is many files."""
-        return self.table(request)
+        return self.table(selection)
 
 
 def is_among(name: str, names: Collection[str]) -> bool:

@@ -10,8 +10,8 @@ from typing import Self
 import polars as pl
 
 from surestat._core.errors import warn
-from surestat.files._cells import Cells
 from surestat.files._source import is_among
+from surestat.files._types.column import TextColumn
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|(ins)?gesamt|totale|totaal|Σ)\s*:?\s*$"
 _SUMMARY = rf"{_TOTAL}|^\s*(mean|average|avg|all|overall)\s*:?\s*$|^\s*total |\stotal\s*$"
@@ -42,13 +42,15 @@ class _Standing:
         return cls(is_sum, is_mean, (others < value).all(), cells)
 
 
-def refuse_called_total(cells: Sequence[Cells]) -> None:
+def refuse_called_total(cells: Sequence[TextColumn]) -> None:
     """Refuse a row that is called a total, whatever its numbers."""
     for column, row in _called_total(cells):
         column.refuse_at(row, _CAUSE)
 
 
-def refuse_totals(cells: Sequence[Cells], typed: Sequence[Cells], levels: Collection[str]) -> None:
+def refuse_totals(
+    cells: Sequence[TextColumn], typed: Sequence[TextColumn], levels: Collection[str]
+) -> None:
     """Refuse a row whose label and numbers, or whose numbers alone, show that it is a summary.
 
     In the columns `levels` the user vouches for the labels, so only exact sums count.
@@ -70,7 +72,7 @@ def refuse_totals(cells: Sequence[Cells], typed: Sequence[Cells], levels: Collec
     _refuse_unlabelled(numbers)
 
 
-def _refuse_unlabelled(numbers: Sequence[Cells]) -> None:
+def _refuse_unlabelled(numbers: Sequence[TextColumn]) -> None:
     """Without a label it takes more evidence: small or signed numbers add up by chance."""
     filled = [column for column in numbers if column.text[-1] is not None]
     if not any(column.text[-1] == column.text.max() for column in filled):
@@ -81,11 +83,11 @@ def _refuse_unlabelled(numbers: Sequence[Cells]) -> None:
         filled[evidence.index(max(evidence))].refuse_at(-1, _CAUSE)
 
 
-def _standings(numbers: Sequence[Cells], row: int) -> list[_Standing]:
+def _standings(numbers: Sequence[TextColumn], row: int) -> list[_Standing]:
     return [_Standing.of(column.text, row) for column in numbers if column.text[row] is not None]
 
 
-def _called_total(cells: Sequence[Cells]) -> Iterator[tuple[Cells, int]]:
+def _called_total(cells: Sequence[TextColumn]) -> Iterator[tuple[TextColumn, int]]:
     """Yield the cells near the end that say "Total", where no cell above them does."""
     for column in cells:
         if _ends_with(column, _TOTAL):
@@ -94,7 +96,7 @@ def _called_total(cells: Sequence[Cells]) -> Iterator[tuple[Cells, int]]:
                 yield column, rows[0]
 
 
-def _called_summary(cells: Sequence[Cells]) -> Iterator[tuple[Cells, int]]:
+def _called_summary(cells: Sequence[TextColumn]) -> Iterator[tuple[TextColumn, int]]:
     """Yield the first such label in the first column of text, and in any that ends with one."""
     first = next((column for column in cells if column.text.dtype == pl.String), None)
     for column in cells:
@@ -103,6 +105,6 @@ def _called_summary(cells: Sequence[Cells]) -> Iterator[tuple[Cells, int]]:
                 yield column, row
 
 
-def _ends_with(column: Cells, pattern: str) -> bool:
+def _ends_with(column: TextColumn, pattern: str) -> bool:
     is_text = column.text.dtype == pl.String
     return is_text and any(re.search(pattern, cell or "") for cell in column.text.tail(3))

@@ -8,16 +8,16 @@ from itertools import chain, zip_longest
 
 import polars as pl
 
+from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
-from surestat.files._cells import GAPS, Cells
-from surestat.files._dates import is_date
-from surestat.files._format import Format
-from surestat.files._header import Row
-from surestat.files._kinds import Kind, wanted_kind
-from surestat.files._numbers import Marks, seen_mark
-from surestat.files._source import Request, Source, is_among
-from surestat.files._totals import refuse_called_total, refuse_totals
-from surestat.files._types import to_typed
+from surestat.files._layout.header import Row
+from surestat.files._layout.totals import refuse_called_total, refuse_totals
+from surestat.files._source import Selection, Source, is_among
+from surestat.files._types.column import GAPS, TextColumn
+from surestat.files._types.convert import to_typed
+from surestat.files._types.dates import is_date
+from surestat.files._types.kinds import Kind, wanted_kind
+from surestat.files._types.numbers import DecimalMarks, seen_mark
 
 ROW = "row"
 _MOST_REMARKS = 10
@@ -25,10 +25,12 @@ _FOOTNOTE = re.compile(r"(?i)(source|note)s?:")
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
-def find_marks(first_rows: Sequence[Row], format: Format, separator: str = ",") -> Marks:
+def find_marks(first_rows: Sequence[Row], format: Format, separator: str = ",") -> DecimalMarks:
     """Return what the first rows of data, the user and the separator say of the decimal mark."""
     seen, given = seen_mark(chain.from_iterable(first_rows)), _MARKS[format.decimal]
-    return Marks(seen, given, "." if separator == "," else None, "," if separator == ";" else ".")
+    return DecimalMarks(
+        seen, given, "." if separator == "," else None, "," if separator == ";" else "."
+    )
 
 
 def to_body(
@@ -47,7 +49,7 @@ class Grid(Source):
     label: str
     header: Sequence[str]
     first_rows: Sequence[Row]
-    marks: Marks
+    marks: DecimalMarks
     format: Format
 
     def __post_init__(self) -> None:
@@ -60,25 +62,25 @@ class Grid(Source):
         Columns of bare decimals may be parsed already, except those at the positions `as_text`.
         """
 
-    def table(self, request: Request) -> pl.DataFrame:
+    def table(self, selection: Selection) -> pl.DataFrame:
         """Return the requested columns, checked and typed."""
         position = {name: j for j, name in enumerate(self.header)}
-        chosen = request.choose(self.names, self.label)
-        verbatim = {name for name in chosen if is_among(name, [*request.text, *self.format.text])}
-        kinds = {name: wanted_kind(name, request, self.format) for name in chosen}
+        chosen = selection.choose(self.names, self.label)
+        verbatim = {name for name in chosen if is_among(name, [*selection.text, *self.format.text])}
+        kinds = {name: wanted_kind(name, selection, self.format) for name in chosen}
         as_text = verbatim | {name for name in chosen if kinds[name] not in (None, "number")}
         body = self._without_empty_rows(self.body({position[name] for name in as_text}))
         cells = [
-            Cells(self.label, name or str(j + 1), column, body[ROW])
+            TextColumn(self.label, name or str(j + 1), column, body[ROW])
             for j, (name, column) in enumerate(zip(self.header, body, strict=False))
         ]
-        self._check_layout(cells, request)
+        self._check_layout(cells, selection)
         used = (cells[position[name]] for name in chosen)
         try:
             typed = [
                 column.without(frozenset({""}))
                 if column.name in verbatim
-                else self._typed(column, kinds[column.name], request.model(column.name))
+                else self._typed(column, kinds[column.name], selection.model(column.name))
                 for column in used
             ]
         except InputError:
@@ -92,7 +94,7 @@ class Grid(Source):
         columns = zip(self.header, zip_longest(*self.first_rows, fillvalue=""), strict=False)
         return [name for name, cells in columns if name and _are_mostly_dates(cells)]
 
-    def _typed(self, cells: Cells, kind: Kind | None, like: pl.Series | None) -> Cells:
+    def _typed(self, cells: TextColumn, kind: Kind | None, like: pl.Series | None) -> TextColumn:
         if cells.text.dtype == pl.String:
             values = to_typed(cells, kind, like, self.marks, self.format.date_order)
             cells = replace(cells, text=values)
@@ -119,10 +121,10 @@ class Grid(Source):
             )
         return filled
 
-    def _check_layout(self, cells: list[Cells], request: Request) -> None:
+    def _check_layout(self, cells: list[TextColumn], selection: Selection) -> None:
         _refuse_footnote(cells)
         for j, (name, column) in enumerate(zip(self.header, cells, strict=True)):
-            if not name and request.columns is None and not _is_blank(column.text).all():
+            if not name and selection.columns is None and not _is_blank(column.text).all():
                 warn(f"{self.label}: column {j + 1} has no name in the header and was left out.")
 
 
@@ -150,7 +152,7 @@ def _empty_rows(body: pl.DataFrame) -> pl.Series:
     return body[ROW]
 
 
-def _refuse_footnote(cells: list[Cells]) -> None:
+def _refuse_footnote(cells: list[TextColumn]) -> None:
     """Refuse a few remarks in one column below the table, set off by an empty row or a label."""
     last = cells[0].rows.tail(_MOST_REMARKS + 1).to_list()
     count = next((i for i in range(1, len(last)) if last[-i] > last[-i - 1] + 1), 0)

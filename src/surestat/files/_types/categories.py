@@ -8,7 +8,7 @@ import polars as pl
 
 from surestat._core.checks import listing, name_key
 from surestat._core.errors import warn
-from surestat.files._cells import TEXT_GAPS, Cells
+from surestat.files._types.column import TEXT_GAPS, TextColumn
 
 # Na is sodium, and Nan a name.
 _GAPS = {case(gap) for gap in TEXT_GAPS for case in (str.lower, str.upper, str.title)}
@@ -18,7 +18,7 @@ _SHORT_WORDS = ("no", "ok", "on")
 _MOST_LEVELS = 2000
 
 
-def to_categories(cells: Cells, like: pl.Series | None) -> pl.Series:
+def to_categories(cells: TextColumn, like: pl.Series | None) -> pl.Series:
     """Return the words without stray spaces, spelt as in the column `like` where it has them."""
     like = None if like is None else like.cast(pl.String)
     place = f"{cells.label}: column {cells.name!r}"

@@ -10,12 +10,12 @@ from typing import Literal
 
 import polars as pl
 
+from surestat._core.data.file_format import Format
 from surestat._core.errors import warn
-from surestat.files._cells import GAPS, Cells
-from surestat.files._dates import is_date, is_time
-from surestat.files._format import Format
-from surestat.files._numbers import is_number
-from surestat.files._source import Request, is_among
+from surestat.files._source import Selection, is_among
+from surestat.files._types.column import GAPS, TextColumn
+from surestat.files._types.dates import is_date, is_time
+from surestat.files._types.numbers import is_number
 
 Kind = Literal["number", "boolean", "date", "time", "category"]
 
@@ -37,15 +37,15 @@ def kind_of(column: pl.Series) -> Kind:
     return "number" if column.dtype.is_numeric() else "category"
 
 
-def wanted_kind(name: str, request: Request, format: Format) -> Kind | None:
+def wanted_kind(name: str, selection: Selection, format: Format) -> Kind | None:
     """Return the kind that the user or an earlier table gives a column, if either does."""
     if is_among(name, [*format.text, *format.number]):
         return "category" if is_among(name, format.text) else "number"
-    model = request.model(name)
+    model = selection.model(name)
     return None if model is None else kind_of(model)
 
 
-def likeliest_kind(cells: Cells, distinct: Cells) -> Kind:
+def likeliest_kind(cells: TextColumn, distinct: TextColumn) -> Kind:
     """Return the kind that a column's own cells suggest."""
     sample = _sample(cells)
     if sample.is_empty():
@@ -77,7 +77,7 @@ def has_codes(text: pl.Series) -> bool:
     return len(suspects) > 0 and suspects.str.contains(_CODE).any()
 
 
-def _sample(cells: Cells) -> pl.Series:
+def _sample(cells: TextColumn) -> pl.Series:
     """Return cells from all over the column that are not gaps, if it has any."""
     sample = replace(cells, text=_thinned(cells.text)).without(GAPS).text.drop_nulls()
     is_enough = len(sample) >= min(len(cells.text), _SAMPLE // 10)
@@ -89,7 +89,7 @@ def _thinned(text: pl.Series) -> pl.Series:
     return text.sample(_SAMPLE, seed=0) if len(text) > _SAMPLE else text
 
 
-def _are_codes(cells: Cells) -> bool:
+def _are_codes(cells: TextColumn) -> bool:
     text = cells.text
     if are_codes := has_codes(text) and text.str.contains("^[0-9]+$").all():
         warn(
@@ -119,7 +119,7 @@ def _are_codes_and_words(sample: pl.Series) -> bool:
     return lettered.n_unique() > 2 and 10 * len(lettered) >= len(sample)
 
 
-def _check_unread_digits(cells: Cells, sample: pl.Series) -> None:
+def _check_unread_digits(cells: TextColumn, sample: pl.Series) -> None:
     """Refuse measurements that carry their unit. Repeated ones, such as 3G and 4G, are levels."""
     units = sample.str.extract_groups(_QUANTITY).struct.unnest().select(pl.coalesce(pl.all()))
     found = units.to_series().drop_nulls()
@@ -140,5 +140,5 @@ def _check_unread_digits(cells: Cells, sample: pl.Series) -> None:
         _warn_of_categories(present, present.text.is_not_null(), "is no plain number, date or time")
 
 
-def _warn_of_categories(cells: Cells, odd: pl.Series, cause: str) -> None:
+def _warn_of_categories(cells: TextColumn, odd: pl.Series, cause: str) -> None:
     warn(f"{cells.place(odd.arg_true()[0])} {cause}, so the column was read as categories.")

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from surestat.files._cells import Cells
+from surestat.files._types.column import TextColumn
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])[\d:.]+(Z?))?")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -27,7 +27,7 @@ def is_date(text: pl.Series) -> pl.Series:
     return _days(parts, day_first=True).fill_null(_days(parts, day_first=False)).is_not_null()
 
 
-def to_dates(cells: Cells, order: str | None) -> pl.Series:
+def to_dates(cells: TextColumn, order: str | None) -> pl.Series:
     """Return dates, or times in UTC, with null for a cell that is neither.
 
     `order` is ``"day-first"`` or ``"month-first"``, for a column whose dates fit both.
@@ -61,7 +61,7 @@ def is_time(text: pl.Series) -> pl.Series:
     return text.str.contains(f"(?i)^{_CLOCK}$") & (not are_ratios)
 
 
-def to_times(cells: Cells) -> pl.Series:
+def to_times(cells: TextColumn) -> pl.Series:
     """Return times as durations since midnight, with null for any other cell."""
     parts = _parts(cells.text, f"^{_CLOCK}$")
     return parts.select(pl.when(pl.col("hour").is_not_null()).then(_since_midnight())).to_series()
@@ -78,7 +78,7 @@ def _from_iso(text: pl.Series) -> pl.Series | None:
     return dates if (dates.dt.year() >= 1000).sum() == text.count() else None
 
 
-def _refuse_short_years(cells: Cells) -> None:
+def _refuse_short_years(cells: TextColumn) -> None:
     is_short = cells.text.str.contains(r"^\d\d-(0\d|1[0-2])-([0-2]\d|3[01])\b")
     if is_short.all():
         cells.refuse(

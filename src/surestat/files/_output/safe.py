@@ -10,7 +10,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from surestat._core.errors import InputError
-from surestat.files._parquet import SUFFIXES
+from surestat.files._formats.parquet import SUFFIXES
 
 _held: ContextVar[ExitStack] = ContextVar("held")
 

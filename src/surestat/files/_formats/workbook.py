@@ -19,10 +19,10 @@ from python_calamine import (
 )
 
 from surestat._core.checks import listing, name_key
+from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
-from surestat.files._format import Format
-from surestat.files._grid import Grid, find_marks, to_body
-from surestat.files._header import find_header, head_length
+from surestat.files._layout.grid import Grid, find_marks, to_body
+from surestat.files._layout.header import find_header, head_length
 from surestat.files._source import check_unpacked_size
 
 _Ranges: TypeAlias = list[tuple[tuple[int, int], tuple[int, int]]]

@@ -10,7 +10,7 @@ from warnings import catch_warnings, filterwarnings
 from surestat import __version__
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import printable
-from surestat.files._safe import replacing
+from surestat.files._output.safe import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

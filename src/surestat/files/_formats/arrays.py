@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from surestat._core.checks import check_memory
+from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
-from surestat.files._declared import to_kind
-from surestat.files._format import Format
-from surestat.files._kinds import wanted_kind
-from surestat.files._source import Request, Source, check_unpacked_size
+from surestat.files._source import Selection, Source, check_unpacked_size
+from surestat.files._types.declared import to_kind
+from surestat.files._types.kinds import wanted_kind
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -66,10 +66,10 @@ class Arrays(Source):
         """Return the names of the columns of dates."""
         return [name for name, array in self._columns if array.dtype.kind == "M"]
 
-    def table(self, request: Request) -> pl.DataFrame:
+    def table(self, selection: Selection) -> pl.DataFrame:
         """Return the requested columns."""
         arrays = dict(self._columns)
-        chosen = request.choose(self.names, self.label)
+        chosen = selection.choose(self.names, self.label)
         for name in chosen:
             array, first = arrays[name], arrays[chosen[0]]
             if array.ndim != 1 or array.shape != first.shape or array.dtype.kind in "cV":
@@ -80,7 +80,10 @@ class Arrays(Source):
                 )
         columns = (pl.Series(name, _supported(arrays[name])) for name in chosen)
         return pl.DataFrame(
-            [to_kind(c, wanted_kind(c.name, request, self._format), self.label, 1) for c in columns]
+            [
+                to_kind(c, wanted_kind(c.name, selection, self._format), self.label, 1)
+                for c in columns
+            ]
         )
 
 

@@ -12,7 +12,7 @@ from itertools import islice
 import polars as pl
 
 from surestat._core.errors import warn
-from surestat.files._cells import GAPS, Cells
+from surestat.files._types.column import GAPS, TextColumn
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -34,7 +34,7 @@ _MOST_WITNESSES = 2000
 
 
 @dataclass(frozen=True)
-class Marks:
+class DecimalMarks:
     """What is known of a file's decimal mark.
 
     `seen` is the only one that its numbers show, `given` is the user's, and `usual` is that of
@@ -60,7 +60,7 @@ def seen_mark(cells: Iterable[str]) -> str | None:
     return None if len(sides) != 1 else "." if 1 in sides else ","
 
 
-def plain_mark(first_cells: Sequence[str], marks: Marks) -> str | None:
+def plain_mark(first_cells: Sequence[str], marks: DecimalMarks) -> str | None:
     """Return the decimal mark of a column whose first cells leave no doubt and need no cleaning."""
     mark = seen_mark(first_cells)
     if mark is None and first_cells and all(str(marks.likeliest) in cell for cell in first_cells):
@@ -68,7 +68,7 @@ def plain_mark(first_cells: Sequence[str], marks: Marks) -> str | None:
     return mark if mark and all(map(_PLAIN[mark].fullmatch, first_cells)) else None
 
 
-def to_plain_numbers(text: pl.Series, marks: Marks) -> pl.Series | None:
+def to_plain_numbers(text: pl.Series, marks: DecimalMarks) -> pl.Series | None:
     """Return a column of bare numbers and gaps by a single cast, or None for any other column."""
     first = [cell for cell in text.drop_nulls().head(12) if cell.lower() not in GAPS]
     mark = plain_mark(first, marks)
@@ -91,7 +91,7 @@ def is_number(text: pl.Series) -> pl.Series:
     return _bare(text).str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
 
 
-def to_numbers(cells: Cells, marks: Marks) -> pl.Series:
+def to_numbers(cells: TextColumn, marks: DecimalMarks) -> pl.Series:
     """Return the cells as numbers, with null for a cell that is none."""
     if (plain := to_plain_numbers(cells.text, marks)) is not None:
         return plain
@@ -117,7 +117,7 @@ def _bare(text: pl.Series) -> pl.Series:
     )
 
 
-def _only_symbol(cells: Cells, digits: pl.Series) -> str | None:
+def _only_symbol(cells: TextColumn, digits: pl.Series) -> str | None:
     symbols = cells.text.str.extract(f"({_SYMBOL})").fill_null("")
     # Zero is zero in any unit, and is often left bare.
     counts = digits.str.contains("[1-9]")
@@ -126,7 +126,7 @@ def _only_symbol(cells: Cells, digits: pl.Series) -> str | None:
     return usual or None
 
 
-def _decimal_mark(cells: Cells, text: pl.Series, marks: Marks) -> str:
+def _decimal_mark(cells: TextColumn, text: pl.Series, marks: DecimalMarks) -> str:
     point, comma = (text.str.contains(_SPELLINGS[mark].pattern) for mark in ".,")
     shows = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
     shown = max(shows, key=shows.__getitem__) if any(shows.values()) else None

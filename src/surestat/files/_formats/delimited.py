@@ -15,12 +15,12 @@ from pathlib import Path
 
 import polars as pl
 
+from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
-from surestat.files._format import Format
-from surestat.files._grid import ROW, Grid, find_marks, to_body
-from surestat.files._header import Row, find_header, head_length
-from surestat.files._numbers import plain_mark
-from surestat.files._text import NO_SEPARATOR, find_separator, read_text
+from surestat.files._formats.text import NO_SEPARATOR, find_separator, read_text
+from surestat.files._layout.grid import ROW, Grid, find_marks, to_body
+from surestat.files._layout.header import Row, find_header, head_length
+from surestat.files._types.numbers import plain_mark
 
 
 def open_delimited(path: Path, label: str, format: Format) -> Grid:

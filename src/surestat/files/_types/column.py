@@ -17,7 +17,7 @@ _PROBE = 5000
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextColumn:
     """The `text` of the column `name`, with the number of each of its `rows` in the file `label`.
 
     The series does not bear the name itself: polars would take one such as ``^x$`` for a pattern.

@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError, warn
-from surestat.files._cells import GAPS
+from surestat.files._types.column import GAPS
 
 Row = Sequence[str]
 

@@ -5,17 +5,21 @@ from functools import partial
 
 import polars as pl
 
-from surestat.files._categories import to_categories
-from surestat.files._cells import GAPS, Cells
-from surestat.files._dates import to_dates, to_times
-from surestat.files._kinds import TRUTHS, Kind, has_codes, likeliest_kind
-from surestat.files._numbers import Marks, to_numbers, to_plain_numbers
+from surestat.files._types.categories import to_categories
+from surestat.files._types.column import GAPS, TextColumn
+from surestat.files._types.dates import to_dates, to_times
+from surestat.files._types.kinds import TRUTHS, Kind, has_codes, likeliest_kind
+from surestat.files._types.numbers import DecimalMarks, to_numbers, to_plain_numbers
 
 _ERROR = r"^\s*(#(DIV/0!|N/A|NAME\?|[A-Z_]{3,}!|#{3,})|Err:\d{3})\s*$"
 
 
 def to_typed(
-    cells: Cells, kind: Kind | None, like: pl.Series | None, marks: Marks, date_order: str | None
+    cells: TextColumn,
+    kind: Kind | None,
+    like: pl.Series | None,
+    marks: DecimalMarks,
+    date_order: str | None,
 ) -> pl.Series:
     """Return text as `kind`, or as its own. `like` is the same column in an earlier table."""
     plain = to_plain_numbers(cells.text, marks) if kind in (None, "number") else None
@@ -30,7 +34,7 @@ def to_typed(
     kind = kind or likeliest_kind(cells, distinct)
     if kind == "category":
         return cells.spread(distinct, to_categories(distinct, like))
-    readers: dict[Kind, Callable[[Cells], pl.Series]] = {
+    readers: dict[Kind, Callable[[TextColumn], pl.Series]] = {
         "number": partial(_to_numbers_or_bits, marks=marks, like=like),
         "boolean": _to_booleans,
         "date": partial(to_dates, order=date_order),
@@ -49,12 +53,14 @@ def to_typed(
     return cells.spread(distinct, values.cast(pl.Float64) if is_empty else values)
 
 
-def _to_booleans(cells: Cells) -> pl.Series:
+def _to_booleans(cells: TextColumn) -> pl.Series:
     truths = TRUTHS | {"1": True, "0": False, "1.0": True, "0.0": False}
     return cells.text.str.to_lowercase().replace_strict(truths, default=None)
 
 
-def _to_numbers_or_bits(cells: Cells, marks: Marks, like: pl.Series | None) -> pl.Series:
+def _to_numbers_or_bits(
+    cells: TextColumn, marks: DecimalMarks, like: pl.Series | None
+) -> pl.Series:
     """Read numbers, and true and false too where the other table has only ones and zeros."""
     numbers = to_numbers(cells, marks)
     has_bits = like is not None and set(like.drop_nulls().unique().head(3)) <= {0, 1}

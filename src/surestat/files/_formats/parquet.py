@@ -10,12 +10,12 @@ from typing import TypeAlias
 import polars as pl
 
 from surestat._core.checks import check_memory, find_column
+from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
-from surestat.files._declared import to_kind
-from surestat.files._format import Format
-from surestat.files._kinds import Kind, kind_of, wanted_kind
-from surestat.files._source import Request, Source
+from surestat.files._source import Selection, Source
+from surestat.files._types.declared import to_kind
+from surestat.files._types.kinds import Kind, kind_of, wanted_kind
 
 SUFFIXES = (".parquet", ".pq")
 _BATCH_CELLS = 2**22
@@ -42,9 +42,9 @@ class Parquet(Source):
         schema = next(iter(self._schemas.values()))
         return [name for name in self.names if schema.get(name) in (pl.Date, pl.Datetime)]
 
-    def table(self, request: Request) -> pl.DataFrame:
+    def table(self, selection: Selection) -> pl.DataFrame:
         """Return the requested columns of all the files."""
-        types = self._types(request)
+        types = self._types(selection)
         check_memory(
             f"Reading {self.label} at once",
             8 * len(types) * sum(self._lengths.values()),
@@ -53,11 +53,11 @@ class Parquet(Source):
         batches = (_load(path, types, 0, n) for path, n in self._lengths.items() if n)
         return pl.concat(batches, how="vertical_relaxed")
 
-    def rows(self, request: Request) -> pl.DataFrame | Partitions:
+    def rows(self, selection: Selection) -> pl.DataFrame | Partitions:
         """Return a folder or glob in batches of bounded size, none of which is read yet."""
         if not self._batched:
-            return self.table(request)
-        types = self._types(request)
+            return self.table(selection)
+        types = self._types(selection)
         step = max(1, _BATCH_CELLS // len(types))
         return Partitions(
             [
@@ -68,11 +68,11 @@ class Parquet(Source):
             ]
         )
 
-    def _types(self, request: Request) -> _Types:
+    def _types(self, selection: Selection) -> _Types:
         if not any(self._lengths.values()):
             raise InputError(f"{self.label} has no rows of data.")
-        chosen = request.choose(self.names, self.label)
-        return {n: (self._common_type(n), wanted_kind(n, request, self._format)) for n in chosen}
+        chosen = selection.choose(self.names, self.label)
+        return {n: (self._common_type(n), wanted_kind(n, selection, self._format)) for n in chosen}
 
     def _common_type(self, name: str) -> pl.DataType:
         holders: dict[pl.DataType, Path] = {}

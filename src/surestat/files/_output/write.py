@@ -12,7 +12,7 @@ import polars as pl
 from surestat._core.checks import listing
 from surestat._core.errors import InputError
 from surestat._core.execution.progress import track
-from surestat.files._safe import replacing
+from surestat.files._output.safe import replacing
 
 _SHEET_ROWS, _SHEET_COLUMNS = 2**20, 2**14
 # What a spreadsheet would run as a formula. A signed number, or a lone sign, is harmless.

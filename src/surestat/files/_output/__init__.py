@@ -1,0 +1,1 @@
+"""Writing tables and reports, so that each file appears whole or not at all."""
