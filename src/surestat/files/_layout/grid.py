@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 
 import polars as pl
 
+from surestat._core.data.dates import is_date
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
 from surestat.files._layout.header import Row
@@ -15,7 +16,6 @@ from surestat.files._layout.totals import refuse_called_total, refuse_totals
 from surestat.files._source import Selection, Source, is_among
 from surestat.files._types.column import GAPS, TextColumn
 from surestat.files._types.convert import to_typed
-from surestat.files._types.dates import is_date
 from surestat.files._types.kinds import Kind, wanted_kind
 from surestat.files._types.numbers import DecimalMarks, seen_mark
 

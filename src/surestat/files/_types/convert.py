@@ -5,9 +5,9 @@ from functools import partial
 
 import polars as pl
 
+from surestat._core.data.dates import AmbiguousDateError, parse_dates, parse_times
 from surestat.files._types.categories import to_categories
 from surestat.files._types.column import GAPS, TextColumn
-from surestat.files._types.dates import to_dates, to_times
 from surestat.files._types.kinds import TRUTHS, Kind, has_codes, likeliest_kind
 from surestat.files._types.numbers import DecimalMarks, to_numbers, to_plain_numbers
 
@@ -37,8 +37,8 @@ def to_typed(
     readers: dict[Kind, Callable[[TextColumn], pl.Series]] = {
         "number": partial(_to_numbers_or_bits, marks=marks, like=like),
         "boolean": _to_booleans,
-        "date": partial(to_dates, order=date_order),
-        "time": to_times,
+        "date": partial(_to_dates, order=date_order),
+        "time": lambda cells: parse_times(cells.text),
     }
     present = distinct.without(GAPS)
     values = readers[kind](present)
@@ -65,3 +65,10 @@ def _to_numbers_or_bits(
     numbers = to_numbers(cells, marks)
     has_bits = like is not None and set(like.drop_nulls().unique().head(3)) <= {0, 1}
     return numbers.fill_null(_to_booleans(cells).cast(numbers.dtype)) if has_bits else numbers
+
+
+def _to_dates(cells: TextColumn, order: str | None) -> pl.Series:
+    try:
+        return parse_dates(cells.text, order)
+    except AmbiguousDateError as error:
+        cells.refuse_at(error.index, str(error))

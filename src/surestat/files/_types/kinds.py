@@ -10,11 +10,11 @@ from typing import Literal
 
 import polars as pl
 
+from surestat._core.data.dates import is_date, is_time
 from surestat._core.data.file_format import Format
 from surestat._core.errors import warn
 from surestat.files._source import Selection, is_among
 from surestat.files._types.column import GAPS, TextColumn
-from surestat.files._types.dates import is_date, is_time
 from surestat.files._types.numbers import is_number
 
 Kind = Literal["number", "boolean", "date", "time", "category"]

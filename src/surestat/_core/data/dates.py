@@ -1,0 +1,243 @@
+"""The one parser of dates and times in text, for table files and for columns of frames.
+
+A column is parsed as a whole, because its cells explain one another: ``13/02/2024`` shows that the
+day comes first in ``01/02/2024`` too. Each spelling is rewritten as year, month and day, which
+polars then checks against the calendar.
+
+This module imports polars, so the methods import it only when they meet dates that are text.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from surestat._core.data.columns import Column, to_column
+from surestat._core.errors import InputError
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTH = r"(?:0?[1-9]|1[0-2])"
+_YEAR = r"(?:1[6-9]|2[01])\d\d"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])[\d:.]+(Z?))?")
+_CLOCK = r"(?<hour>\d{1,6}):(?<minute>[0-5]\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
+_STAMP = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
+    rf"(?<a>\d{{4}}|\d\d?|{_MONTH_NAME})(?<mark>[-/. ]) ?"
+    rf"(?<b>\d\d?|{_MONTH_NAME})(?:st|nd|rd|th)?,?[-/. ] ?(?<c>\d{{4}}|\d\d?)"
+    rf"(?:(?:t|,? +){_CLOCK} ?(?<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?$"
+)
+# Spellings without separators, each with its rewriting in the form of _STAMP.
+_COMPACT = {
+    r"^(\d\d)([a-z]{3})(\d{4})\b": "${1} ${2} ${3}",
+    rf"^({_YEAR})(\d\d)(\d\d)($|[t ])": "${1}-${2}-${3}${4}",
+    r"^(\d{4}-\d\d-\d\d[t ]\d\d)(\d\d)(\d\d)": "${1}:${2}:${3}",
+    r"^(\d{4}-\d\d-\d\d[t ]\d\d)(\d\d)": "${1}:${2}",
+    r"^(\d{4}-\d\d-\d\d[t ]\d\d)($|[-+z])": "${1}:00${2}",
+}
+# Months, quarters and ISO weeks, each of which stands for its first day.
+_PERIODS = (
+    rf"^(?<year>\d{{4}})[-/m](?<month>{_MONTH})$",
+    rf"^(?<year>{_YEAR})(?<month>0[1-9]|1[0-2])$",
+    rf"^(?<month>{_MONTH})[-/.](?<year>{_YEAR})$",
+    rf"^(?<month>{_MONTH_NAME})[- ](?<year>\d{{4}})$",
+    rf"^(?<year>\d{{4}})[- ](?<month>{_MONTH_NAME})$",
+    r"^(?<year>\d{4})[- ]?q(?<quarter>[1-4])$",
+    r"^q(?<quarter>[1-4])[- ]?(?<year>\d{4})$",
+    r"^(?<year>\d{4})-?w(?<week>\d\d)(?:-?(?<day>[1-7]))?$",
+)
+_SAMPLE = 100
+
+
+class AmbiguousDateError(InputError):
+    """The cell at `index` can be read in two ways. The message continues a sentence about it."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+def parse_dates(text: pl.Series, order: str | None = None) -> pl.Series:
+    """Return dates, or times in UTC, with null for a cell that is neither.
+
+    Parameters
+    ----------
+    text
+        The cells, without stray spaces.
+    order
+        ``"day-first"`` or ``"month-first"``, for a column whose dates fit both.
+
+    Raises
+    ------
+    AmbiguousDateError
+        If the dates fit two orders and `order` is None.
+    """
+    if (plain := _from_iso(text)) is not None or (plain := _from_periods(text)) is not None:
+        return plain
+    parts = _stamps(text)
+    may_start_with_year = text.str.contains(r"^\d\d-(0\d|1[0-2])-([0-2]\d|3[01])\b")
+    if order is None and may_start_with_year.any() and may_start_with_year.all():
+        raise AmbiguousDateError(
+            may_start_with_year.arg_true()[0],
+            "is ambiguous: the year may come first or last. Write it with four digits; if it comes "
+            "last, --date-order day-first or --date-order month-first also settles it.",
+        )
+    day_first, month_first = _days(parts, day_first=True), _days(parts, day_first=False)
+    days = min(day_first, month_first, key=pl.Series.null_count)
+    if day_first.null_count() == month_first.null_count():
+        # Nobody puts the month first between dots.
+        differ = day_first.ne_missing(month_first) & (parts["mark"] != ".")
+        if order is None and differ.any():
+            raise AmbiguousDateError(
+                differ.arg_true()[0],
+                "is ambiguous: the day may come first or the month. Say which with "
+                "--date-order day-first or --date-order month-first.",
+            )
+        days = month_first if order == "month-first" and differ.any() else day_first
+    if parts["hour"].count() == 0:
+        return days
+    return days.cast(pl.Datetime("us")) + parts.select(_since_midnight() - _offset()).to_series()
+
+
+def is_date(text: pl.Series) -> pl.Series:
+    """Return which cells are dates, with the day first or the month."""
+    if (plain := _from_iso(text)) is not None or (plain := _from_periods(text)) is not None:
+        return plain.is_not_null()
+    parts = _stamps(text)
+    if parts["a"].count() == 0:
+        return parts["a"].is_not_null()
+    return _days(parts, day_first=True).fill_null(_days(parts, day_first=False)).is_not_null()
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    """Return times as durations since midnight, with null for any other cell."""
+    parts = _groups(text, f"^{_CLOCK}$")
+    return parts.select(pl.when(pl.col("hour").is_not_null()).then(_since_midnight())).to_series()
+
+
+def is_time(text: pl.Series) -> pl.Series:
+    """Return which cells are times of day, or hours and minutes elapsed."""
+    # Dilutions such as 1:40 and 1:160 are levels.
+    are_ratios = text.str.contains(r"^1:\d+$").all() and text.str.contains(r"^1:(\d|\d{3,})$").any()
+    return text.str.contains(f"(?i)^{_CLOCK}$") & (not are_ratios)
+
+
+def as_dates(column: Column) -> Column:
+    """Return a column of text, or of digits such as 20240131, as dates if every cell is one.
+
+    Any other column is returned as it is, and so is one whose dates can be read in two ways.
+    """
+    known = ~column.gaps
+    if column.kind == "category":
+        cells, codes = column.levels, column.values[known].astype(np.intp)
+    elif column.kind == "number" and known.any() and _is_date_in_digits(column.values[known][0]):
+        numbers, codes = np.unique(column.values[known], return_inverse=True)
+        cells = tuple(f"{number:.12g}" for number in numbers)
+    else:
+        return column
+    try:
+        dates = parse_dates(pl.Series(cells, dtype=pl.String).str.strip_chars())
+    except AmbiguousDateError:
+        return column
+    if dates.is_empty() or dates.has_nulls():
+        return column
+    seconds = np.full(len(known), np.nan)
+    seconds[known] = to_column(dates, column.name, "the table").values[codes]
+    return replace(column, kind="date", values=seconds, levels=())
+
+
+def looks_like_dates(column: Column) -> bool:
+    """Whether most of a column's levels are dates, even if they can be read in two ways."""
+    sample = pl.Series(column.levels[:: len(column.levels) // _SAMPLE + 1], dtype=pl.String)
+    return 2 * is_date(sample.str.strip_chars()).sum() > len(sample)
+
+
+def _is_date_in_digits(number: float) -> bool:
+    return re.fullmatch(rf"{_YEAR}(\d\d){{1,2}}|{_MONTH}\.{_YEAR}", f"{number:.12g}") is not None
+
+
+def _first(text: pl.Series) -> str:
+    return text[0] if len(text) and text[0] else next(iter(text.drop_nulls().head(1)), "")
+
+
+def _from_iso(text: pl.Series) -> pl.Series | None:
+    """Return a column that is all in one form of ISO 8601, which needs no rewriting."""
+    match = _ISO.fullmatch(_first(text))
+    if match is None:
+        return None
+    form = f"%Y-%m-%d{match[1]}%H:%M:%S%.f{match[2]}" if match[1] else "%Y-%m-%d"
+    dates = text.str.strptime(pl.Datetime("us") if match[1] else pl.Date, form, strict=False)
+    # The parser would take 24-01-15 for a day in the year 24.
+    return dates if (dates.dt.year() >= 1000).sum() == text.count() else None
+
+
+def _from_periods(text: pl.Series) -> pl.Series | None:
+    """Return a column of months, quarters or weeks. All must fit: 2011-12 is also a season."""
+    first = _first(text).lower()
+    # Python spells a named group with a P.
+    pattern = next((p for p in _PERIODS if re.match(p.replace("(?<", "(?P<"), first)), None)
+    if pattern is None or (parts := _groups(text, pattern))["year"].count() < text.count():
+        return None
+    year = pl.col("year")
+    if "week" in parts:
+        week = pl.concat_str(year, "week", pl.col("day").fill_null("1"), separator="-")
+        return parts.select(week.str.to_date("%G-%V-%u", strict=False)).to_series()
+    month = 3 * _number(pl.col("quarter")) - 2 if "quarter" in parts else _month(pl.col("month"))
+    return parts.select(pl.date(year.cast(pl.Int32), month.cast(pl.Int32), 1)).to_series()
+
+
+def _stamps(text: pl.Series) -> pl.DataFrame:
+    """Return the three parts of each date as the columns a, b and c, and its time."""
+    parts = _groups(text, _STAMP)
+    if parts["a"].count() == text.count():
+        return parts
+    text = text.str.to_lowercase()
+    for pattern, rewriting in _COMPACT.items():
+        text = text.str.replace(pattern, rewriting)
+    return _groups(text, _STAMP)
+
+
+def _groups(text: pl.Series, pattern: str) -> pl.DataFrame:
+    return text.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+
+
+def _days(parts: pl.DataFrame, *, day_first: bool) -> pl.Series:
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = a.str.contains(r"^\d{4}$")
+    month_in_front = a.str.contains("^[a-z]") | (b.str.contains(r"^\d") & (not day_first))
+    year = pl.when(year_first).then(a).otherwise(c)
+    month = pl.when(month_in_front & ~year_first).then(a).otherwise(b)
+    day = pl.when(year_first).then(c).when(month_in_front).then(b).otherwise(a)
+    # Two digits are a year from 1969 to 2068, but 1.2.10 is a version and 10 11 12 a list.
+    is_loose = pl.col("mark").is_in([".", " "]) & (a + b).str.contains(r"^\d{2,3}$")
+    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
+    digits = year.str.len_bytes()
+    year = pl.when(digits == 4).then(year).when((digits == 2) & ~is_loose).then(century + year)
+    iso = pl.concat_str(year, _month(month).str.zfill(2), day.str.zfill(2), separator="-")
+    return parts.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series()
+
+
+def _month(text: pl.Expr) -> pl.Expr:
+    return text.str.head(3).replace({name: str(i) for i, name in enumerate(_MONTHS, 1)})
+
+
+def _since_midnight() -> pl.Expr:
+    hour, half = _number(pl.col("hour")), pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    second = _number(pl.col("second").str.replace(",", "."))
+    return _duration(3600 * hour + 60 * _number(pl.col("minute")) + second)
+
+
+def _offset() -> pl.Expr:
+    zone = pl.col("zone").str.replace(":", "")
+    minutes = 60 * _number(zone.str.slice(1, 2)) + _number(zone.str.slice(3))
+    return _duration(pl.when(zone.str.starts_with("-")).then(-60).otherwise(60) * minutes)
+
+
+def _number(text: pl.Expr) -> pl.Expr:
+    return text.cast(pl.Float64, strict=False).fill_null(0)
+
+
+def _duration(seconds: pl.Expr) -> pl.Expr:
+    return (1e6 * seconds).round().cast(pl.Int64).cast(pl.Duration("us"))
