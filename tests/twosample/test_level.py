@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_diabetes
 
 from surestat.twosample import compare
-from surestat.twosample._default import sums
+from surestat.twosample._omnibus.features import sums
 from tests.support import rate_bounds
 from tests.twosample.nulls import NULLS
 from tests.twosample.tables import subjects

@@ -5,9 +5,3 @@ in which features vary most decide it. Fine differences lie in the others. This 
 a filter g of the features' covariance, and estimates ``|g(covariance)^(1/2) (mean_x - mean_y)|^2``.
 The covariance comes from rows that are set aside, which leaves the rest free to be permuted.
 """
-
-from surestat.twosample._spectral._oracle import oracle_threshold
-from surestat.twosample._spectral._result import SpectralResult
-from surestat.twosample._spectral._test import spectral_statistic, spectral_test
-
-__all__ = ["SpectralResult", "oracle_threshold", "spectral_statistic", "spectral_test"]

@@ -1,0 +1,1 @@
+"""From the user's samples and options to checked columns and arrays."""

@@ -1,0 +1,157 @@
+"""Ranks and ties of numeric columns, looked up in the quantiles of the fitting rows.
+
+Each column is cut at up to 256 of its pooled values. Every such edge is a cell of its own, as is
+the space between two edges and the set of gaps. A row's rank and the frequency of its value are
+those of its cell, so no sample is ever sorted.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from surestat._core.types import Floats, Integers, Mask
+
+_RANKS = 256
+CELLS = 2 * _RANKS + 2
+_REPEATS = 3  # Two equal values are a coincidence; three are a tie.
+CLIP = 3.5
+REACH = 8
+STEPS = 256  # of the index, in one unit of a standardised value
+_BUCKETS = 2 * REACH * STEPS
+
+
+def _rank_functions() -> Floats:
+    u = (np.arange(_RANKS) + 0.5) / _RANKS
+    normal = np.array([NormalDist().inv_cdf(p) for p in u])
+    waves = [np.cos(np.pi * k * u) for k in range(3, 7)]
+    table = np.zeros((_RANKS + 1, 8), np.float32)
+    table[:-1, 1:] = np.column_stack([2 * u - 1, normal**2 - 1, (2 * u - 1) ** 2 - 1 / 3, *waves])
+    table[-1, 0] = 1
+    return table
+
+
+# For each rank, and last for a gap: being a gap, location, spread, tails and four waves.
+RANK_FUNCTIONS = _rank_functions()
+GAP, LOCATION, TAILS = 0, 1, 3
+GAP_RANK = _RANKS
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The edges of all numeric columns, and an index that spares a binary search among them.
+
+    Attributes
+    ----------
+    edges : (columns, 257)
+        The distinct edges in order, padded with infinity. Edge i is cell 2i + 1.
+    centre, scale : (columns,)
+        The median, and a robust standard deviation.
+    below : (columns, buckets)
+        For equal steps of the standardised value, the number of edges in earlier steps; or -1
+        where a step holds several edges.
+    """
+
+    edges: Floats
+    centre: Floats
+    scale: Floats
+    below: Integers
+
+
+class Located(NamedTuple):
+    """The values of one column on the grid.
+
+    `clipped` is standardised, with 0 for a gap. `moments` holds the sum and the sum of squares of
+    the standardised values before clipping.
+    """
+
+    cells: Integers
+    counts: Integers
+    clipped: Floats
+    moments: tuple[float, float]
+
+
+def locate(grid: Grid, j: int, values: Floats) -> Located:
+    """Find the cell of each value of column `j`."""
+    values = np.ascontiguousarray(values, float)
+    standardised, gaps = _standardise(values, grid.centre[j], grid.scale[j]), np.isnan(values)
+    standardised[gaps] = 0
+    below = grid.below[j].take(_bucket(standardised)).astype(np.intp)
+    crowded = np.flatnonzero(below < 0)
+    below[crowded] = grid.edges[j, :-1].searchsorted(values[crowded])
+    edge = grid.edges[j].take(below)
+    cells = 2 * below + ((values >= edge).view(np.int8) + (values > edge).view(np.int8))
+    cells[gaps] = CELLS - 1
+    counts = np.bincount(cells, minlength=CELLS)
+    with np.errstate(over="ignore", invalid="ignore"):
+        moments = float(standardised.sum()), float(standardised @ standardised)
+    return Located(cells, counts, standardised.clip(-CLIP, CLIP).astype(np.float32), moments)
+
+
+@dataclass(frozen=True)
+class CellCounts:
+    """What the (columns, cells) counts of the fitting rows say about each cell."""
+
+    counts: Integers
+
+    @cached_property
+    def rank(self) -> Integers:
+        """Each cell's row of `RANK_FUNCTIONS`."""
+        present = np.maximum(self.counts[:, :-1].sum(axis=1, keepdims=True), 1)
+        middles = (self.counts.cumsum(axis=1) - self.counts / 2) / present
+        rank = np.minimum(middles * _RANKS, _RANKS - 1).astype(np.uint16)
+        rank[:, -1] = GAP_RANK
+        return rank
+
+    @cached_property
+    def repeats(self) -> Integers:
+        """How often each cell's value occurs; 1 between the edges."""
+        repeats = np.ones_like(self.counts)
+        repeats[:, 1:-1:2] = np.maximum(self.counts[:, 1:-1:2], 1)
+        return repeats
+
+    @cached_property
+    def on_tie(self) -> Mask:
+        """Which cells hold a repeated value."""
+        return self.repeats >= _REPEATS
+
+    @cached_property
+    def tied(self) -> Mask:
+        """Which columns repeat a value."""
+        return np.asarray(self.on_tie.any(axis=1))
+
+
+def fit_grid(values: Floats) -> Grid:
+    """Cut the (columns, rows) fitting values."""
+    ordered = np.sort(values, axis=1)
+    last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1, keepdims=True) - 1, 0)
+    places = (np.linspace(0, 1, _RANKS) * last).round().astype(int)
+    quantiles = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
+
+    centre = quantiles[:, _RANKS // 2]
+    least, low, high, most = quantiles[:, [0, 26, -27, -1]].T / 2  # No difference can overflow.
+    scale = np.select([high > low, most > least], [(high - low) / 1.28, (most - least) / 1.75], 1.0)
+
+    edges = np.pad(quantiles, [(0, 0), (0, 1)], constant_values=np.inf)
+    edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.inf
+    edges.sort(axis=1)
+    columns, _ = finite = np.nonzero(edges < np.inf)
+    buckets = _bucket(_standardise(edges[finite], centre[columns], scale[columns]))
+    held = np.zeros((len(edges), _BUCKETS + 1), np.int16)
+    np.add.at(held.ravel(), columns * (_BUCKETS + 1) + buckets, np.int16(1))
+    below = held.cumsum(axis=1, dtype=np.int16) - held
+    below[held > 1] = -1
+    return Grid(edges, centre, scale, below)
+
+
+def _standardise(values: Floats, centre: Floats, scale: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        shifted = values - centre
+        return np.divide(shifted, scale, out=shifted)
+
+
+def _bucket(standardised: Floats) -> Integers:
+    """Return a step number that never falls as the value rises."""
+    return (standardised.clip(-REACH, REACH) * STEPS).astype(np.intp) + REACH * STEPS

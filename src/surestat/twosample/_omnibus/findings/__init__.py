@@ -1,0 +1,1 @@
+"""What changed and by how much: columns, pairs of columns, and warnings."""

@@ -1,0 +1,184 @@
+"""Which pairs of columns changed their dependence: a test of equal rank correlation.
+
+Ranks are taken within each sample, so that a change in one column's location, scale or shape is
+not blamed on its neighbours. Permuting would test that the whole joint distribution is the same,
+so the test is a normal approximation, with the variance of Spearman's influence function.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from surestat._core.data.columns import Column
+from surestat._core.types import Floats, Integers
+from surestat.twosample._input.sample import stack
+from surestat.twosample._omnibus.features.encoding import Encoding
+from surestat.twosample._resampling.pvalues import holm
+
+MOST_COLUMNS = 200
+_MOST_ROWS = 50_000
+_MOST_VALUES = 2**21
+_LEVELS = 4
+_FEWEST_ROWS = 10
+# With fewer rows off a column's commonest value, its correlations are far from normal.
+_FEWEST_UNUSUAL = 5
+_MOST_REFINED = 2000
+# Spearman's correlation of independent columns has about this variance, times 1 / (n - 3), on
+# Fisher's scale. It is the floor, because an estimated variance is often too small in few rows.
+_NULL_VARIANCE = 1.06
+
+
+@dataclass(frozen=True)
+class PairChange:
+    """The rank correlation of two columns in each sample, and its change's adjusted p-value."""
+
+    columns: tuple[Hashable, Hashable]
+    pvalue: float
+    correlation: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Some rows of one sample, and the group of each if rows come in groups."""
+
+    columns: list[Column]
+    groups: Integers | None
+
+
+def excerpt_rows(rows: int, columns: int, rng: np.random.Generator) -> Integers:
+    """Choose the rows of one sample on which pairs are tested."""
+    most = min(_MOST_ROWS, _MOST_VALUES // columns) if 1 < columns <= MOST_COLUMNS else 0
+    return np.arange(rows) if rows <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding) -> list[PairChange]:
+    """Test every pair of columns. A text column is tested by each of its most common levels."""
+    if not len(x.columns[0].values):
+        return []
+    owners, ranks = _dense_ranks(stack([x.columns, y.columns]), encoding)
+    x_ranks, y_ranks = np.hsplit(ranks, [len(x.columns[0].values)])
+    j, k = np.nonzero(owners[:, None] < owners)
+    (x_rho, x_rows), (y_rho, y_rows) = (_correlations(r)[:, j, k] for r in (x_ranks, y_ranks))
+    testable = np.isfinite(x_rho + y_rho) & (np.minimum(x_rows, y_rows) >= _FEWEST_ROWS)
+    j, k, x_rho, y_rho, x_rows, y_rows = (a[testable] for a in (j, k, x_rho, y_rho, x_rows, y_rows))
+
+    # The full variance is no smaller, so a pair that the floor clears would end with p = 1 anyway.
+    floor = _NULL_VARIANCE * (1 / (x_rows - 3) + 1 / (y_rows - 3))
+    optimistic = _two_sided((_fisher(y_rho) - _fisher(x_rho)) / np.sqrt(floor), np.inf)
+    pvalues: Floats = np.ones(len(j))
+    for i in np.argsort(optimistic)[: min(np.sum(holm(optimistic) < 1), _MOST_REFINED)]:
+        pair = [j[i], k[i]]
+        pvalues[i] = _pvalue((x_ranks[pair], y_ranks[pair]), (x.groups, y.groups), floor[i])
+    pvalues = holm(pvalues)
+
+    # Of a text column's levels, the last to be written is the one that changed most.
+    tests = {(owners[j[i]], owners[k[i]]): i for i in np.lexsort([-optimistic, -pvalues])}
+    return list(_by_pair([c.name for c in x.columns], tests, pvalues, x_rho, y_rho))
+
+
+def spearman(first: Integers, second: Integers) -> tuple[float, Floats]:
+    """Return the rank correlation of two lists of dense ranks, and each row's influence on it."""
+    a, b = (_mean_beyond(ranks, -np.ones(len(ranks))) for ranks in (first, second))
+    a, b = a - a.mean(), b - b.mean()
+    a_square, b_square = a @ a / len(a), b @ b / len(b)
+    if not min(a_square, b_square) > 1e-12:
+        return np.nan, np.zeros(len(a))
+    size = np.sqrt(a_square * b_square)
+    rho = a @ b / len(a) / size
+    # Each row also moves the ranks of all the rows above it.
+    influence = a * b / size - rho / 2 * (a * a / a_square + b * b / b_square)
+    influence += _mean_beyond(first, b / size - rho * a / a_square)
+    influence += _mean_beyond(second, a / size - rho * b / b_square)
+    return rho, influence - influence.mean()
+
+
+def _mean_beyond(ranks: Integers, values: Floats) -> Floats:
+    """For each row, sum `values` over the rows above it and half the tied ones, divided by n."""
+    totals = np.bincount(ranks, values)
+    return ((totals[::-1].cumsum()[::-1] - totals / 2) / len(ranks))[ranks]
+
+
+def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor: float) -> float:
+    """Return the larger p-value by each sample's own variance and by that of the pooled rows.
+
+    A sample that by chance lacks the rare rows which go against a correlation shows no variance of
+    its own, and one that has too many lies in a tail which the pooled variance does not describe.
+    """
+    rhos, influences, units, rows = [], [], [], []
+    for pair, group in zip(ranks, groups, strict=True):
+        complete = (pair >= 0).all(axis=0)
+        rows.append(pair[:, complete])
+        rho, influence = spearman(*rows[-1])
+        rhos.append(rho)
+        influences.append(influence)
+        units.append(np.arange(len(influence)) if group is None else group[complete])
+    # A few large groups among many small ones count as few.
+    counts = [len(unit) ** 2 / np.square(np.bincount(unit)).sum() for unit in units]
+    unusual = min(len(own) - np.bincount(own).max() for pair in rows for own in pair)
+    if unusual < _FEWEST_UNUSUAL or min(counts) < 3 or not np.isfinite(sum(rhos)):
+        return 1.0
+    pooled = spearman(*np.hstack(rows))[1].var() * sum(1 / len(unit) for unit in units)
+    shares = [
+        sign * influence * np.sqrt(n / (n - 2)) / (len(influence) * max(1 - rho**2, 1e-6))
+        for sign, rho, influence, n in zip((-1, 1), rhos, influences, counts, strict=True)
+    ]
+    share = np.concatenate(shares)
+    if groups[0] is not None:
+        share = np.bincount(np.concatenate(units), share)
+    by_own = np.ptp(_fisher(np.array(rhos))) / np.sqrt(max(share @ share, floor))
+    by_pooled = np.ptp(rhos) / np.sqrt(max(pooled, 1e-18))
+    return float(max(_two_sided(by_own, min(counts) - 2), _two_sided(by_pooled, np.inf)))
+
+
+def _dense_ranks(columns: Sequence[Column], encoding: Encoding) -> tuple[Integers, Integers]:
+    """Return the column behind each variable, and (variables, rows) ranks with -1 for a gap."""
+    variables = [(j, columns[j].values) for j in encoding.numbers.positions]
+    for category in encoding.categories:
+        column, levels = columns[category.position], len(category.levels)
+        codes = category.codes(column)
+        for code in range(1 if levels == 2 else min(levels, _LEVELS)):
+            variables.append((category.position, np.where(column.gaps, np.nan, codes == code)))
+    ranks = np.full((len(variables), len(columns[0].values)), -1, np.int32)
+    for row, (_, values) in zip(ranks, variables, strict=True):
+        present = ~np.isnan(values)
+        row[present] = np.unique(values[present], return_inverse=True)[1]
+    return np.array([j for j, _ in variables], int), ranks
+
+
+def _correlations(ranks: Integers) -> Floats:
+    """Return the correlations of mid-ranks on the complete rows of each pair, and those counts."""
+    present, middles = ranks >= 0, np.zeros(ranks.shape)
+    for row, own, known in zip(middles, ranks, present, strict=True):
+        counts = np.bincount(own[known])
+        row[known] = (counts.cumsum() - (counts + counts.sum()) / 2)[own[known]]
+    weights = (present if not present.all() else present[:1]).astype(float)
+    rows = np.broadcast_to(weights @ weights.T, (len(ranks), len(ranks)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = middles @ weights.T / rows
+        variance = middles**2 @ weights.T / rows - mean**2
+        variance[variance < 1e-3] = np.nan
+        rho = (middles @ middles.T / rows - mean * mean.T) / np.sqrt(variance * variance.T)
+    return np.array([rho, rows])
+
+
+def _by_pair(
+    names: Sequence[Hashable], tests: dict, pvalues: Floats, x_rho: Floats, y_rho: Floats
+) -> Iterator[PairChange]:
+    for j, k in combinations(range(len(names)), 2):
+        if (i := tests.get((j, k))) is None:
+            yield PairChange((names[j], names[k]), 1.0, (np.nan, np.nan))
+        else:
+            rho = float(x_rho[i]), float(y_rho[i])
+            yield PairChange((names[j], names[k]), float(pvalues[i]), rho)
+
+
+def _fisher(rho: Floats | float) -> Floats:
+    return np.arctanh(np.clip(rho, -0.9999, 0.9999))
+
+
+def _two_sided(t: Floats, freedom: float) -> Floats:
+    from scipy.special import stdtr
+
+    return np.maximum(2 * stdtr(freedom, -np.abs(t)), 1e-300)

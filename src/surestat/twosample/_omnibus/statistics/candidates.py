@@ -1,0 +1,167 @@
+"""The statistics that are fused, each aimed at one kind of change, and their weights.
+
+A sum of squared z-scores finds a change that is spread over many features; a maximum finds one
+that sits in a few. The weights were chosen for mean power on the tuning alternatives of
+``benchmarks/twosample``. They affect the power only, never the level.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from surestat._core.types import Floats
+from surestat.twosample._omnibus.features.encoding import Encoding
+from surestat.twosample._omnibus.features.grid import GAP, LOCATION, TAILS
+from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures
+from surestat.twosample._omnibus.statistics.standardise import Standardiser
+
+Statistic: TypeAlias = Callable[[Floats], Floats]
+
+# The prior weight of each candidate in the fusion.
+WEIGHTS = {
+    "one column": 8.5,
+    "common drift": 1,
+    "common tails": 0.4,
+    "one column's ties": 6,
+    "ties": 5,
+    "common ties": 5,
+    "one column's gaps": 4,
+    "one level": 6,
+    "shift along wide axes": 23,
+    "shift along any axis": 4,
+    "odd rows": 4,
+    "covariances": 1.5,
+    "one covariance": 2,
+    "one nonlinear dependence": 0.3,
+    "fine structure": 5,
+    "neighbourhoods": 6,
+    "one cluster": 13,
+}
+# Showalter's lam, relative to the largest eigenvalue: directions well above it are whitened.
+_SHIFT_REGULARISER = 0.003
+_KERNEL_REGULARISER = 0.001
+
+# For a numeric column: gaps, location, spread, tails, four waves, and ties.
+_NUMBER_ODDS = (1.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A map from (bins, labellings) contrasts to one statistic for each labelling."""
+
+    name: str
+    weight: float
+    statistic: Statistic
+
+
+def column_features(
+    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser
+) -> tuple[ColumnFeatures, ColumnFeatures]:
+    """Return the unit features of the numeric columns, and those of the text columns."""
+    numbers, bins = encoding.numbers, len(scores.to_mean)
+    features = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
+    features[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
+    features[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
+    odds = np.tile(np.array(_NUMBER_ODDS, np.float32), (len(features), 1))
+
+    levels = scores.unit(scores.centre(sums["levels"])).transpose(1, 2, 0).astype(np.float32)
+    positions = np.array([category.position for category in encoding.categories], int)
+    return (
+        ColumnFeatures(np.array(numbers.positions, int), features, odds),
+        ColumnFeatures(positions, levels, np.full(levels.shape[:2], 0.5, np.float32)),
+    )
+
+
+def list_candidates(
+    sums: dict[str, Floats],
+    encoding: Encoding,
+    scores: Standardiser,
+    marginals: tuple[ColumnFeatures, ColumnFeatures],
+) -> list[Candidate]:
+    """Return all candidates that have a feature which varies."""
+    found = [*_of_columns(sums, encoding, scores, marginals), *_of_rows(sums, scores)]
+    return [Candidate(name, WEIGHTS[name], statistic) for name, statistic in found if statistic]
+
+
+def _of_columns(
+    sums: dict[str, Floats],
+    encoding: Encoding,
+    scores: Standardiser,
+    marginals: tuple[ColumnFeatures, ColumnFeatures],
+) -> Iterator[tuple[str, Statistic | None]]:
+    def of_total(features: Floats) -> Statistic | None:
+        return _largest(scores.unit(features.sum(axis=1, keepdims=True)))
+
+    numbers, levels = (family.features.T for family in marginals)
+    yield "one column", lambda a: np.concatenate([f(a) for f in marginals]).max(axis=0)
+    yield "common drift", of_total(numbers[:, LOCATION])
+    yield "common tails", of_total(numbers[:, TAILS])
+
+    rarity = np.zeros(sums["levels"].shape[1:])
+    for row, category in zip(rarity, encoding.categories, strict=True):
+        row[: len(category.repeats)] = np.log(np.maximum(category.repeats, 1))
+        row[len(category.levels)] = 0  # The pooled levels are each rare, however many they are.
+    by_level = scores.unit(scores.centre((sums["levels"] * rarity).sum(axis=2)))
+    frequencies = np.hstack([numbers[:, -1], by_level])
+    yield "one column's ties", _largest(frequencies)
+    yield "ties", _sum(frequencies)
+    yield "common ties", of_total(frequencies)
+    yield "one column's gaps", _largest(numbers[:, GAP])
+    yield "one level", _largest(levels.reshape(len(levels), -1))
+
+
+def _of_rows(
+    sums: dict[str, Floats], scores: Standardiser
+) -> Iterator[tuple[str, Statistic | None]]:
+    def unit(family: Floats) -> Floats:
+        return scores.unit(scores.centre(family))
+
+    # Whitening finds a shift along a narrow axis, at the price of power along the widest, where
+    # real populations mostly move. So both ends of the spectrum get a candidate.
+    variances, components = scores.spectrum(scores.centre(sums["scaled"]))
+    yield "shift along wide axes", _sum(components, variances**2)
+    yield "shift along any axis", _sum(components, _showalter(variances, _SHIFT_REGULARISER))
+    yield "odd rows", _largest(unit(sums["outliers"]))
+
+    products = unit(sums["products"])
+    yield "covariances", _sum(products)
+    yield "one covariance", _largest(products)
+    yield "one nonlinear dependence", _largest(unit(sums["bends"]))
+
+    # The Gram matrix of landmark features has about the square of the kernel's spectrum.
+    variances, components = scores.spectrum(scores.centre(sums["kernel"]))
+    yield "fine structure", _sum(components, _showalter(np.sqrt(variances), _KERNEL_REGULARISER))
+
+    # Neighbourhoods that overlap are averaged, which outlines the cluster that they share.
+    neighbourhoods = unit(sums["neighbourhoods"])
+    overlaps = np.maximum(neighbourhoods.T @ neighbourhoods, 0) ** 2
+    yield "neighbourhoods", _sum(neighbourhoods)
+    yield "one cluster", _largest(scores.unit(neighbourhoods @ overlaps))
+
+
+def _showalter(spectrum: Floats, regulariser: float) -> Floats:
+    return -np.expm1(-spectrum / regulariser)
+
+
+def _sum(features: Floats, weights: Floats | float = 1.0) -> Statistic | None:
+    """Return the weighted sum of squared z-scores, less each bin's product with itself."""
+    rows = _live_rows(features * np.sqrt(weights))
+    diagonal = np.square(rows).sum(axis=0)
+
+    def statistic(contrasts: Floats) -> Floats:
+        z = rows @ contrasts
+        return np.einsum("ij,ij->j", z, z) - diagonal @ np.square(contrasts)
+
+    return statistic if len(rows) else None
+
+
+def _largest(features: Floats) -> Statistic | None:
+    """Return the largest squared z-score."""
+    rows = _live_rows(features)
+    return (lambda contrasts: np.square(rows @ contrasts).max(axis=0)) if len(rows) else None
+
+
+def _live_rows(features: Floats) -> Floats:
+    return features.T[features.any(axis=0)].astype(np.float32, copy=False)

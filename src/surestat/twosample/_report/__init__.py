@@ -1,0 +1,1 @@
+"""The results, with their summaries and plots."""

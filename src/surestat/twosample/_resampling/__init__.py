@@ -1,0 +1,1 @@
+"""What both tests share: permutation schemes, p-values, and the fusion of many statistics."""
