@@ -6,18 +6,19 @@ its bands, its predictions and what the data can identify.
 """
 
 from surestat.operators import theory
-from surestat.operators._identifiability import Identifiability
-from surestat.operators._images import RadialConvolution
+from surestat.operators._design.aggregation import Aggregation
+from surestat.operators._design.images import RadialConvolution
+from surestat.operators._design.operator import Operator
+from surestat.operators._design.stencils import Convolution, Nonlocal
+from surestat.operators._design.sums import Equations
+from surestat.operators._estimators.spectrum import Spectrum
+from surestat.operators._estimators.tamed import TamedLeastSquares, tamed_least_squares
+from surestat.operators._input.times import is_time_name
 from surestat.operators._learn import learn_kernel, normal_equations, normal_spectrum
-from surestat.operators._noise import Noise
-from surestat.operators._operator import Operator
-from surestat.operators._result import KernelFit
-from surestat.operators._spectrum import Spectrum
-from surestat.operators._stencils import Aggregation, Convolution, Nonlocal
-from surestat.operators._sums import Equations
-from surestat.operators._table import learn_kernel_from_table
-from surestat.operators._tamed import TamedLeastSquares, tamed_least_squares
-from surestat.operators._times import is_time_name
+from surestat.operators._learn_table import learn_kernel_from_table
+from surestat.operators._noise.autoregression import Noise
+from surestat.operators._report.identifiability import Identifiability
+from surestat.operators._report.result import KernelFit
 
 __all__ = [
     "Aggregation",

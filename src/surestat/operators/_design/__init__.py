@@ -1,0 +1,1 @@
+"""The operators, and the sums of their design matrix, which is never held whole."""

@@ -1,0 +1,1 @@
+"""From normal equations to a kernel with its posterior spread."""

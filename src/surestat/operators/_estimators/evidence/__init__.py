@@ -1,0 +1,1 @@
+"""The default estimator: Gaussian priors, averaged by their marginal likelihood (evidence)."""

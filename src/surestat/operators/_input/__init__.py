@@ -1,0 +1,1 @@
+"""From arrays, frames and dates to checked records on an even grid."""

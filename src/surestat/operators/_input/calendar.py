@@ -1,0 +1,46 @@
+"""Dates that do not come as a column of dates: as text, as digits, or as a pandas index."""
+
+from typing import Any
+
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+
+from surestat._core.data.columns import Column
+
+# Dates in digits lie between those of 1.1600 (a month) and 21991231.
+_DIGIT_DATES = (1.16, 21_991_231)
+
+
+def as_dates(column: Column) -> Column:
+    """Return a column as dates if each cell is one in a spelling that cannot be misread."""
+    known = column.values[~column.gaps][:1] if column.kind == "number" else ()
+    if not (column.levels or any(_DIGIT_DATES[0] <= first <= _DIGIT_DATES[1] for first in known)):
+        return column
+    # The parser imports polars, which other columns need not pay for.
+    from surestat._core.data import dates
+
+    return dates.as_dates(column)
+
+
+def looks_like_dates(column: Column) -> bool:
+    """Whether most of a column's words have the shape of a date, such as 31/01/2024."""
+    from surestat._core.data import dates
+
+    return dates.looks_like_dates(column)
+
+
+def dated_index(data: Any) -> Any:
+    """Return the dates that index a pandas frame or series, or None."""
+    if not (is_pandas_dataframe(data) or is_pandas_series(data)):
+        return None
+    index = data.index.to_timestamp() if hasattr(data.index, "to_timestamp") else data.index
+    return index if index.dtype.kind == "M" else None
+
+
+def with_index(table: Any) -> Any:
+    """Return a pandas frame with its dated or named index among its columns."""
+    if not is_pandas_dataframe(table):
+        return table
+    if (dates := dated_index(table)) is not None:
+        table = table.set_axis(dates.rename(dates.name or "index"))
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(levels) if levels else table

@@ -1,0 +1,1 @@
+"""The whole regression: sums, estimator and noise model, fitted in turn."""

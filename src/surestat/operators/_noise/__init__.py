@@ -1,0 +1,1 @@
+"""Models of the noise in the output, and their fit to residuals."""

@@ -1,0 +1,149 @@
+"""Autoregressive noise: its fit to residuals, and the filter that makes rows independent.
+
+Long runs of consecutive rows get AR(p) noise. Scattered rows get continuous-time AR(1) noise,
+whose correlation across a gap of d steps is ``coefficient ** d``. Either is fitted from products of
+the residuals that add up over blocks, and competes with white noise by BIC.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from surestat._core.types import Floats, Integers
+
+_MAX_ORDER = 8
+_MAX_GAP = 4096
+
+
+@dataclass(frozen=True)
+class Noise:
+    """A model of the noise in f.
+
+    Attributes
+    ----------
+    kind
+        ``"white"``, ``"autoregressive"`` or ``"continuous"`` (continuous-time AR(1)).
+    coefficients
+        The weights of the previous errors; for ``"continuous"``, the correlation over one step.
+    """
+
+    kind: Literal["white", "autoregressive", "continuous"] = "white"
+    coefficients: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        if self.kind == "continuous":
+            return "continuous-time AR(1)"
+        return f"AR({len(self.coefficients)})" if self.coefficients else "white"
+
+    @property
+    def taps(self) -> Floats:
+        """The whitening filter for consecutive rows, newest first."""
+        return np.array([1.0, *np.negative(self.coefficients)])
+
+    def weights(self, gaps: Floats) -> Floats:
+        """Return the weights of each row and its predecessors in its whitened form.
+
+        `gaps` holds each row's distance from the one before, and infinity at the start of a
+        record. A row that lacks the predecessors which it needs gets zeros.
+        """
+        if self.kind == "continuous":
+            carried = self.coefficients[0] ** gaps
+            weights = np.column_stack([np.ones_like(carried), -carried])
+            return weights / np.sqrt(1 - carried**2)[:, None]
+        position = np.arange(len(gaps))
+        history = position - np.maximum.accumulate(np.where(gaps > 1, position, 0))
+        return np.outer(history >= len(self.coefficients), self.taps)
+
+
+WHITE = Noise()
+
+
+@dataclass(frozen=True, eq=False)
+class LaggedProducts:
+    """Inner products of the residuals and their last few values, over `rows` rows."""
+
+    rows: int
+    gram: Floats
+
+    @classmethod
+    def of(cls, residuals: Floats, starts: Integers) -> "LaggedProducts":
+        """Sum over the observed residuals, given where each run of consecutive ones starts."""
+        ends = np.append(starts, len(residuals))[1:]
+        early = starts[:, None] + np.arange(_MAX_ORDER)
+        early = early[early < ends[:, None]]
+        # Over every window of the padded residuals the sums are Toeplitz. Then take out those
+        # that reach back beyond their run, or past the last residual.
+        padded, lags = np.pad(residuals, _MAX_ORDER), np.arange(_MAX_ORDER + 1)
+        # Between two vectors, dot lets other threads run and @ does not.
+        products = np.array([padded[lag:].dot(padded[: len(padded) - lag]) for lag in lags])
+        unfit = np.append(early, len(residuals) + lags[:-1])
+        windows = padded[unfit[:, None] + lags[::-1]]
+        gram = products[np.abs(lags[:, None] - lags)] - windows.T @ windows
+        return cls(len(residuals) - len(early), gram)
+
+    def __add__(self, other: "LaggedProducts") -> "LaggedProducts":
+        return LaggedProducts(self.rows + other.rows, self.gram + other.gram)
+
+    def candidates(self) -> list[Noise]:
+        """Return the least squares fit of each order."""
+        orders = range(1, min(_MAX_ORDER, self.rows // 10) + 1)
+        pasts = (slice(1, order + 1) for order in orders)
+        fits = (np.linalg.lstsq(self.gram[past, past], self.gram[past, 0])[0] for past in pasts)
+        return [Noise("autoregressive", tuple(fit.tolist())) for fit in fits]
+
+    def deviance(self, noise: Noise) -> float:
+        """Return minus twice the log likelihood, up to a constant."""
+        taps = noise.taps
+        left = taps @ self.gram[: len(taps), : len(taps)] @ taps / self.gram[0, 0]
+        return self.rows * np.log(max(left, 1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class GapProducts:
+    """For each length of gap: the count, and the sums of e**2, e * before and before**2.
+
+    Column 0 holds the rows with no predecessor in reach.
+    """
+
+    table: Floats
+
+    @classmethod
+    def of(cls, residuals: Floats, gaps: Floats) -> "GapProducts":
+        """Sum over the observed residuals, given their distances from the ones before."""
+        bins = np.where(gaps < _MAX_GAP, gaps, 0).astype(np.intp)
+        before = np.roll(residuals, 1)
+        terms = (None, residuals**2, residuals * before, before**2)
+        return cls(np.array([np.bincount(bins, term, _MAX_GAP) for term in terms]))
+
+    @property
+    def rows(self) -> int:
+        """The number of residuals."""
+        return int(self.table[0].sum())
+
+    def __add__(self, other: "GapProducts") -> "GapProducts":
+        return GapProducts(self.table + other.table)
+
+    def candidates(self) -> list[Noise]:
+        """Return a fine lattice of memories, from a fifth of a step to 100,000 steps."""
+        memories = np.geomspace(0.2, 1e5, 160)
+        return [Noise("continuous", (value,)) for value in np.exp(-1 / memories).tolist()]
+
+    def deviance(self, noise: Noise) -> float:
+        """Return minus twice the log likelihood, up to a constant."""
+        gaps = np.flatnonzero(self.table[0])
+        count, now, mixed, before = self.table[:, gaps]
+        carried = np.where(gaps > 0, sum(noise.coefficients) ** gaps, 0.0)
+        fresh = 1 - carried**2
+        left = ((now - 2 * carried * mixed + carried**2 * before) / fresh).sum() / now.sum()
+        return self.rows * np.log(max(left, 1e-12)) + count @ np.log(fresh)
+
+
+def better_noise(products: LaggedProducts | GapProducts, current: Noise) -> Noise | None:
+    """Return the noise model of least BIC, or None if it is no real gain on `current`."""
+
+    def bic(noise: Noise) -> float:
+        return products.deviance(noise) + len(noise.coefficients) * np.log(products.rows)
+
+    best = min([current, *products.candidates()], key=bic)
+    return best if bic(best) < bic(current) - 1 else None

@@ -1,0 +1,1 @@
+"""The results that users get, with their summaries and plots."""
