@@ -62,7 +62,7 @@ def _coverages() -> str:
 def _shares() -> str:
     shares, rows = (0.1, 0.2, 0.35, 0.5, 0.7), []
     for name in ("lasso", "Huber", "quantile"):
-        setting = f"surestat.conformal._paths.{name.lower()}_estimator.TUNING_SHARE"
+        setting = f"surestat.conformal._estimators.{name.lower()}.TUNING_SHARE"
         for n, d in ((200, 10), (200, 40), (200, 100)):
             problems = [sparse(n, d, _NEW, seed) for seed in range(_SHARE_RUNS)]
             rows.append([name, str((n, d))])

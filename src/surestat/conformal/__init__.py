@@ -6,11 +6,11 @@ refit, no grid and no clipping.
 """
 
 from surestat.conformal import theory
-from surestat.conformal._paths.huber_estimator import ConformalHuber
-from surestat.conformal._paths.lasso_estimator import ConformalLasso
-from surestat.conformal._paths.quantile_estimator import ConformalQuantile
-from surestat.conformal._result import Predictions
-from surestat.conformal._ridge.estimators import ConformalKernelRidge, ConformalRidge, NaiveRidge
+from surestat.conformal._estimators.huber import ConformalHuber
+from surestat.conformal._estimators.lasso import ConformalLasso
+from surestat.conformal._estimators.quantile import ConformalQuantile
+from surestat.conformal._estimators.ridge import ConformalKernelRidge, ConformalRidge, NaiveRidge
+from surestat.conformal._report.predictions import Predictions
 
 __all__ = [
     "ConformalHuber",

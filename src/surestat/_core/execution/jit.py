@@ -18,23 +18,11 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
-_LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
 
 
-def compiled(function: F, **options: Any) -> F:
+def compiled(function: F) -> F:
     """Compile a function of arrays and scalars on first call, cached on disk where possible."""
     try:
-        return cast(F, numba.njit(cache=True, **_OPTIONS, **options)(function))
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable.
-        return cast(F, numba.njit(**_OPTIONS, **options)(function))
-
-
-def compiled_lean(function: F) -> F:
-    """Compile a function that neither makes nor returns an array, without reference counts."""
-    return compiled(function, **_LEAN)
-
-
-def compiled_part(function: F) -> F:
-    """Compile such a function for compiled callers only. Together these halve a long compile."""
-    options: dict[str, Any] = {**_OPTIONS, **_LEAN, "no_cpython_wrapper": True}
-    return cast(F, numba.njit(**options)(function))
+        return cast(F, numba.njit(**_OPTIONS)(function))

@@ -11,8 +11,8 @@ import numpy as np
 
 from surestat._core.types import Floats, Integers
 from surestat.conformal._ridge.penalties import by_lattice_index, lattice_index
-from surestat.conformal._sets import Pieces, Sets
-from surestat.conformal._solver import Solver
+from surestat.conformal._sets.sets import Pieces, Sets
+from surestat.conformal._sets.solver import Solver
 
 
 class AdaptiveUnit:

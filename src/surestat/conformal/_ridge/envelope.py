@@ -7,7 +7,7 @@ import numpy as np
 
 from surestat._core.types import Floats, Integers
 
-Stretches = tuple[Integers, Integers, Floats, Floats]
+Segments = tuple[Integers, Integers, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class Parabolas:
         return Parabolas(self.bottom[index], self.curvature[index], self.centre[index])  # type: ignore[call-overload]
 
 
-def lower_envelope(curves: Parabolas, start: Floats, low: Floats, high: Floats) -> Stretches:
-    """Return rows, parabolas and the closed stretches on which they are lowest.
+def lower_envelope(curves: Parabolas, start: Floats, low: Floats, high: Floats) -> Segments:
+    """Return rows, parabolas and the closed segments on which they are lowest.
 
-    Each row's stretches cover at least the range from its `low` through `start` to its `high`.
+    Each row's segments cover at least the range from its `low` through `start` to its `high`.
     """
     m, count = curves.bottom.shape
     if count == 1:
@@ -47,7 +47,7 @@ def lower_envelope(curves: Parabolas, start: Floats, low: Floats, high: Floats) 
     return rows % m, lowest, np.where(rows < m, near, -far), np.where(rows < m, far, -near)
 
 
-def _walk_right(curves: Parabolas, at: Floats, stop: Floats) -> Iterator[Stretches]:
+def _walk_right(curves: Parabolas, at: Floats, stop: Floats) -> Iterator[Segments]:
     rows, lowest = np.arange(len(at)), curves(at[:, None]).argmin(axis=1)
     count = curves.bottom.shape[1]
     # J parabolas have an envelope of at most 2J - 1 pieces; rounding may add a few.

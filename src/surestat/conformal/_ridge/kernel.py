@@ -86,12 +86,12 @@ class KernelSpace:
         """Return new rows in the principal directions."""
         cross, diagonal = self._kernel(X, self._X), self._kernel.diagonal(X)
         lengths = diagonal - 2 * self.intercept * cross.mean(axis=1) + self._means.mean()
-        along = self._centre(cross) @ self.basis / np.sqrt(self.eigenvalues)
-        outside = lengths - np.einsum("ij,ij->i", along, along)
-        return Projection(along, outside, self.size + diagonal)
+        coordinates = self._centre(cross) @ self.basis / np.sqrt(self.eigenvalues)
+        residual_norm2 = lengths - np.einsum("ij,ij->i", coordinates, coordinates)
+        return Projection(coordinates, residual_norm2, self.size + diagonal)
 
     def predict(self, X: Floats, weights: Floats) -> Floats:
-        """Return ``project(X).along @ weights``."""
+        """Return ``project(X).coordinates @ weights``."""
         dual = self.basis @ (weights / np.sqrt(self.eigenvalues))
         return self._centre(self._kernel(X, self._X)) @ dual
 

@@ -10,7 +10,10 @@ from surestat.conformal._ridge.spectrum import Projection
 
 # Shares of the largest singular value. A Gram matrix gives eleven digits of those above the
 # first; those below the second are rounding.
-_CLEAR, _NULL = 3e-3, 1e-12
+_ACCURATE, _NULL = 3e-3, 1e-12
+# A row with more than this share of the trace is left out of it. The number is not round, so that
+# small designs of whole numbers do not lie on the boundary.
+_DOMINANT_SHARE = 0.63
 
 
 class LinearSpace:
@@ -32,7 +35,7 @@ class LinearSpace:
         centred = X - self._origin
         self._mean = np.full(n, intercept / n) @ centred
         centred -= self._mean
-        self.basis, self.eigenvalues, self._factors = _decompose(centred)
+        self.basis, self.eigenvalues, self._factors = decompose(centred)
         lengths = np.einsum("ij,ij->i", centred, centred)
         self._trace = lengths.sum()
         # No other training row can come to dominate the trace when a new row joins.
@@ -42,23 +45,23 @@ class LinearSpace:
     def project(self, X: Floats) -> Projection:
         """Return new rows in the principal directions."""
         centred = self._centre(X)
-        along = reduce(np.matmul, self._factors, centred)
+        coordinates = reduce(np.matmul, self._factors, centred)
         lengths = np.einsum("ij,ij->i", centred, centred)
-        outside = np.zeros(len(X))
-        if along.shape[1] < X.shape[1]:
-            outside = lengths - np.einsum("ij,ij->i", along, along)
-            cancelled = np.flatnonzero(outside < 1e-3 * lengths)
-            rest = centred[cancelled] - self.to_columns(along[cancelled])
-            outside[cancelled] = np.einsum("ij,ij->i", rest, rest)
-        return Projection(along, outside, self._sizes_with(centred, lengths))
+        residual_norm2 = np.zeros(len(X))
+        if coordinates.shape[1] < X.shape[1]:
+            residual_norm2 = lengths - np.einsum("ij,ij->i", coordinates, coordinates)
+            cancelled = np.flatnonzero(residual_norm2 < 1e-3 * lengths)
+            rest = centred[cancelled] - self.to_columns(coordinates[cancelled])
+            residual_norm2[cancelled] = np.einsum("ij,ij->i", rest, rest)
+        return Projection(coordinates, residual_norm2, self._sizes_with(centred, lengths))
 
     def predict(self, X: Floats, weights: Floats) -> Floats:
-        """Return ``project(X).along @ weights``."""
+        """Return ``project(X).coordinates @ weights``."""
         return self._centre(X) @ self.to_columns(weights)
 
-    def to_columns(self, along: Floats) -> Floats:
+    def to_columns(self, coordinates: Floats) -> Floats:
         """Turn coordinates in the principal directions, (..., r), into columns, (..., d)."""
-        return reduce(np.matmul, [factor.T for factor in reversed(self._factors)], along)
+        return reduce(np.matmul, [factor.T for factor in reversed(self._factors)], coordinates)
 
     def _sizes_with(self, centred: Floats, lengths: Floats) -> Floats:
         shift = self.intercept / (len(self.basis) + 1)  # The mean moves this far towards the row.
@@ -80,17 +83,22 @@ def _size(trace: Floats, largest: Floats) -> Floats:
     A far row would otherwise lift the penalties to where they flatten the fit, and its set would
     take in the mean of y besides the extrapolation.
     """
-    return np.where(largest > 0.63 * trace, np.maximum(trace - largest, 1e-12 * trace), trace)
+    return np.where(
+        largest > _DOMINANT_SHARE * trace, np.maximum(trace - largest, 1e-12 * trace), trace
+    )
 
 
-def _decompose(X: Floats) -> tuple[Floats, Floats, list[Floats]]:
+def decompose(X: Floats) -> tuple[Floats, Floats, list[Floats]]:
     """Return U, s^2 and factors of V in X = U diag(s) V', without the null directions."""
     wide = X.shape[1] > X.shape[0]
     tall = X.T if wide else X
     eigenvalues, vectors = np.linalg.eigh(tall.T @ tall)
-    unclear = np.count_nonzero(eigenvalues <= _CLEAR**2 * eigenvalues[-1])
-    if np.sum((tall @ vectors[:, :unclear]) ** 2) <= _NULL**2 * eigenvalues[-1]:
-        eigenvalues, vectors = eigenvalues[unclear:], np.ascontiguousarray(vectors[:, unclear:])
+    inaccurate = np.count_nonzero(eigenvalues <= _ACCURATE**2 * eigenvalues[-1])
+    if np.sum((tall @ vectors[:, :inaccurate]) ** 2) <= _NULL**2 * eigenvalues[-1]:
+        eigenvalues, vectors = (
+            eigenvalues[inaccurate:],
+            np.ascontiguousarray(vectors[:, inaccurate:]),
+        )
         scaled = vectors / np.sqrt(eigenvalues)
         return (
             (vectors, eigenvalues, [X.T, scaled]) if wide else (X @ scaled, eigenvalues, [vectors])

@@ -1,7 +1,8 @@
 """The penalties that exact tuning chooses from, and the criterion by which it chooses.
 
-They are the points of the lattice 10^(j/4) in a window that hangs from the `size` of the n + 1
-rows. The window thus follows the unit of X, and is a symmetric function of the rows.
+The candidates are the points of the lattice 10^(j/4) in a window whose top is about the trace of
+the Gram matrix of the n + 1 rows (their `size`). The window thus follows the unit of X, and is a
+symmetric function of the rows. The criterion is restricted maximum likelihood (REML).
 """
 
 import math
@@ -13,11 +14,11 @@ from surestat._core.types import Floats, Integers
 from surestat.conformal._ridge.envelope import Parabolas
 from surestat.conformal._ridge.spectrum import Projection, Spectrum
 
-# Penalties below 1e-4 of a row's mean squared length pay this much deviance a step. With more
-# columns than rows they all give one fit, and would otherwise split the line among themselves.
-_TOLL = 0.1
-# Bounds take this value for any larger spare, which leaves few rows to compute.
-_AMPLE = 0.9
+# Added to the REML deviance for each step below 1e-4 of a row's mean squared length. With more
+# columns than rows those penalties all give one fit, and would only split the line into segments.
+_COMPLEXITY_PENALTY = 0.1
+# Bounds use this in place of any larger 1 - leverage, so that only a few rows are computed.
+_LOW_LEVERAGE_BOUND = 0.9
 
 
 def lattice_index(size: Floats | float) -> Integers:
@@ -48,51 +49,57 @@ class Penalties:
     def __init__(self, spectrum: Spectrum, top: int) -> None:
         self.top, self.alphas = top, window(top, spectrum.space.decades)
         self._spectrum, self._freedom = spectrum, spectrum.rows - spectrum.space.intercept
-        leftover, energies = spectrum.leftover(self.alphas), spectrum.components**2
-        least = spectrum.least_residuals @ spectrum.least_residuals
-        self._squares = least + energies @ leftover
-        self._residual_norms = np.sqrt(least + energies @ leftover**2)
+        residual_shares, energies = spectrum.residual_shares(self.alphas), spectrum.components**2
+        least = spectrum.ols_residuals @ spectrum.ols_residuals
+        self._squares = least + energies @ residual_shares
+        self._residual_norms = np.sqrt(least + energies @ residual_shares**2)
         steps_down = np.arange(len(self.alphas))[::-1]
-        toll = _TOLL * np.maximum(steps_down - 4 * (4 + math.log10(spectrum.rows + 1)), 0)
-        self._complexity = toll - np.log(leftover).sum(axis=0)
-        self._inverses, self._weights = leftover / self.alphas, spectrum.weights(self.alphas)
+        complexity_penalty = _COMPLEXITY_PENALTY * np.maximum(
+            steps_down - 4 * (4 + math.log10(spectrum.rows + 1)), 0
+        )
+        self._complexity = complexity_penalty - np.log(residual_shares).sum(axis=0)
+        self._inverses, self._weights = residual_shares / self.alphas, spectrum.weights(self.alphas)
         self._squared_gains = spectrum.gains(self.alphas) ** 2
-        self._slack = spectrum.slack(self.alphas)
-        spare = spectrum.spare(self.alphas, np.flatnonzero(spectrum.least_spare < _AMPLE))
-        ample = np.full((len(self.alphas), 1), _AMPLE)
-        self._sorted_spare = np.sort(np.hstack([np.minimum(spare, _AMPLE), ample]))
+        self._tolerance = spectrum.tolerance(self.alphas)
+        one_minus_leverage = spectrum.one_minus_leverage(
+            self.alphas, np.flatnonzero(spectrum.ols_one_minus_leverage < _LOW_LEVERAGE_BOUND)
+        )
+        ample = np.full((len(self.alphas), 1), _LOW_LEVERAGE_BOUND)
+        self._sorted_one_minus_leverage = np.sort(
+            np.hstack([np.minimum(one_minus_leverage, _LOW_LEVERAGE_BOUND), ample])
+        )
         # The position of the penalty that the training rows alone would choose.
         self.best = int(np.argmin(self._squares * np.exp(self._complexity / self._freedom)))
 
     def criteria(self, new: Projection) -> Parabolas:
         """Return the criterion on the n + 1 rows, as a function of y less the training mean."""
-        return self._parabolas(self._leverage(new), new.along @ self._weights, slice(None))
+        return self._parabolas(self._leverage(new), new.coordinates @ self._weights, slice(None))
 
-    def contenders(
+    def candidate_alphas(
         self, new: Projection, power: int, rank: int
     ) -> tuple[Floats, Parabolas, Floats]:
-        """Return the penalties that may shape a set, with their `criteria` and their reach.
+        """Return the penalties that may contribute to a set, with their `criteria` and radii.
 
-        The reach bounds the distance from a penalty's prediction to any member of its set. Most
+        The radius bounds the distance from a penalty's prediction to any member of its set. Most
         penalties are ruled out here for all the rows at once, on the worst case among them.
         """
-        h, centre = self._leverage(new), new.along @ self._weights
-        pull = new.along**2 @ self._squared_gains
+        h, centre = self._leverage(new), new.coordinates @ self._weights
+        squared_hat = new.coordinates**2 @ self._squared_gains
         least, most, best = h.min(axis=0), h.max(axis=0), self.best
-        reach = self._reach(least, most, pull.max(axis=0), power, rank, slice(None))
-        radii = reach + np.abs(centre - centre[:, best, None]).max(axis=0)
+        radius = self._set_radius(least, most, squared_hat.max(axis=0), power, rank, slice(None))
+        radii = radius + np.abs(centre - centre[:, best, None]).max(axis=0)
         bottoms = self._factor(least, slice(None)) * self._squares
         ceilings = self._factor(most[best], best) * (
             self._squares[best] + radii**2 / (1 + least[best])
         )
         kept = np.flatnonzero(bottoms <= ceilings[bottoms <= ceilings].max())
         h = h[:, kept]
-        reach = self._reach(h, h, pull[:, kept], power, rank, kept)
-        return self.alphas[kept], self._parabolas(h, centre[:, kept], kept), reach
+        radius = self._set_radius(h, h, squared_hat[:, kept], power, rank, kept)
+        return self.alphas[kept], self._parabolas(h, centre[:, kept], kept), radius
 
     def _leverage(self, new: Projection) -> Floats:
-        inside = new.along**2 @ self._inverses
-        return self._spectrum.leverage(inside, new.outside[:, None] / self.alphas)
+        inside = new.coordinates**2 @ self._inverses
+        return self._spectrum.leverage(inside, new.residual_norm2[:, None] / self.alphas)
 
     def _factor(self, h: Floats, which: Integers | slice | int) -> Floats:
         return np.exp((self._complexity[which] + np.log(1 + h)) / (self._freedom + 1))
@@ -101,25 +108,33 @@ class Penalties:
         factor = self._factor(h, which)
         return Parabolas(factor * self._squares[which], factor / (1 + h), centre)
 
-    def _reach(
+    def _set_radius(
         self,
         least: Floats,
         most: Floats,
-        pull: Floats,
+        squared_hat: Floats,
         power: int,
         rank: int,
         which: Integers | slice,
     ) -> Floats:
-        """Return the reach for any h from `least` to `most`, and |g|^2 up to `pull` + 1/n.
+        """Return the radius for any h from `least` to `most`, and |g|^2 up to `squared_hat` + 1/n.
 
         A member has c = n + 1 - k rows with w |e - g s| >= |s|. If their weights are at most W,
-        then sqrt(c) |s| <= W (|e| + |g| |s|). The heaviest rows are conceded, to keep W small.
+        then sqrt(c) |s| <= W (|e| + |g| |s|). The heaviest rows are excluded, to keep W small.
         """
         counting = self._spectrum.rows + 1 - rank
-        conceded = counting // 8
-        spare = self._sorted_spare[which, min(conceded, self._sorted_spare.shape[1] - 1)]
-        room = 0.999 * math.sqrt(counting - conceded) * (spare * (1 + least)) ** (power / 2)
-        room -= np.sqrt(pull + self._spectrum.base_leverage)
+        excluded = counting // 8
+        one_minus_leverage = self._sorted_one_minus_leverage[
+            which, min(excluded, self._sorted_one_minus_leverage.shape[1] - 1)
+        ]
+        denominator = (
+            0.999
+            * math.sqrt(counting - excluded)
+            * (one_minus_leverage * (1 + least)) ** (power / 2)
+        )
+        denominator -= np.sqrt(squared_hat + self._spectrum.base_leverage)
         needed = (1 + most) * self._residual_norms[which]
-        reach = np.divide(needed, room, out=np.full_like(room, np.inf), where=room > 0)
-        return reach + self._slack[which]
+        radius = np.divide(
+            needed, denominator, out=np.full_like(denominator, np.inf), where=denominator > 0
+        )
+        return radius + self._tolerance[which]

@@ -18,15 +18,15 @@ import numpy as np
 
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
+from surestat.conformal._ridge.screening import deciding_rows, leverage_groups
 from surestat.conformal._ridge.spectrum import Fits, Projection, Spectrum
-from surestat.conformal._ridge.window import deciding_rows, window_groups
-from surestat.conformal._sets import Pieces, Sets
+from surestat.conformal._sets.sets import Pieces, Sets
 
-POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
+SCORE_POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
 
 # Tied scores count as at least as large. Rounding must not undo that, so sets grow by this share.
 _TIE = 1e-10
-_CACHED_CELLS = 2**15
+_CACHED_CELLS = 2**15  # Arrays of this size stay in the processor's second-level cache.
 _FEW_ROWS = 64  # Screening so few costs more than it saves.
 
 
@@ -36,7 +36,7 @@ class _Block:
 
     cases: Integers  # (m,)
     points: Floats  # (m,)
-    slack: Floats  # (m,)
+    tolerance: Floats  # (m,)
     h: Floats  # (m, 1)
     g: Floats  # (m, n)
     e: Floats  # (m, n), or (n,) if the cases share a penalty; likewise o
@@ -62,7 +62,7 @@ class Scores:
         counts = np.empty(len(y))
         for block in self._blocks(np.arange(len(y))):
             errors = (y[block.cases] - block.points)[:, None]
-            own = (np.abs(errors) - block.slack[:, None]) / ((1 + _TIE) * (1 + block.h))
+            own = (np.abs(errors) - block.tolerance[:, None]) / ((1 + _TIE) * (1 + block.h))
             others = np.abs(block.e - block.g * (errors / (1 + block.h)))
             counts[block.cases] = (_weights(block, self.power) * others >= own).sum(axis=1)
         return (counts + 1) / (self.spectrum.rows + 1)
@@ -74,20 +74,23 @@ class Scores:
             return [Sets.whole_line(0)] * len(ranks)
         # A window takes a pass over the training rows, and is wide where leverages are high.
         if n > max(1.5 * r, _FEW_ROWS) and n * count > _CACHED_CELLS:
-            return [Sets.unite(count, list(self._within_windows(rank))) for rank in ranks]
+            return [Sets.unite(count, list(self._screened_pieces(rank))) for rank in ranks]
         by_block = [self._pieces(block, ranks) for block in self._blocks(np.arange(count))]
         return [Sets.unite(count, pieces) for pieces in zip(*by_block, strict=True)]
 
     @cached_property
     def h(self) -> Floats:
         """The leverage of each case."""
-        inside = self.new.along**2 @ self.fits.inverses
-        h = self.spectrum.leverage(inside, self.new.outside[:, None] / self.fits.alphas)
+        inside = self.new.coordinates**2 @ self.fits.inverses
+        h = self.spectrum.leverage(inside, self.new.residual_norm2[:, None] / self.fits.alphas)
         return h[self.rows, self.penalty]
 
-    def _within_windows(self, rank: int) -> Iterator[Pieces]:
-        for cases in window_groups(self.h, self.penalty):
-            e, o = (side[self.penalty[cases[0]]] for side in (self.fits.residuals, self.fits.spare))
+    def _screened_pieces(self, rank: int) -> Iterator[Pieces]:
+        for cases in leverage_groups(self.h, self.penalty):
+            e, o = (
+                side[self.penalty[cases[0]]]
+                for side in (self.fits.residuals, self.fits.one_minus_leverage)
+            )
             kept, lowered = deciding_rows(e, o, self.power, self.h[cases], [rank])
             for block in self._blocks(cases, kept):
                 yield from self._pieces(block, lowered)
@@ -95,17 +98,17 @@ class Scores:
     def _blocks(self, cases: Integers, kept: Integers | slice = slice(None)) -> Iterator[_Block]:
         spectrum = self.spectrum
         basis = spectrum.space.basis[kept]
-        e, o = self.fits.residuals[:, kept], self.fits.spare[:, kept]
+        e, o = self.fits.residuals[:, kept], self.fits.one_minus_leverage[:, kept]
         # Small enough to stay in the cache, yet tall enough to be worth a pass over the basis.
         for part in blocks(len(cases), max(1, _CACHED_CELLS // len(basis), basis.shape[1] // 4)):
             own, penalty = cases[part], self.penalty[cases[part]]
             which = penalty[0] if penalty[0] == penalty[-1] else penalty
-            pull = self.new.along[self.rows[own]] * self.fits.gains[which]
-            g = pull @ basis.T
+            shrunk = self.new.coordinates[self.rows[own]] * self.fits.gains[which]
+            g = shrunk @ basis.T
             g += spectrum.base_leverage
-            points = spectrum.mean + pull @ spectrum.components
+            points = spectrum.mean + shrunk @ spectrum.components
             yield _Block(
-                own, points, self.fits.slack[penalty], self.h[own, None], g, e[which], o[which]
+                own, points, self.fits.tolerance[penalty], self.h[own, None], g, e[which], o[which]
             )
 
     def _pieces(self, block: _Block, ranks: Sequence[int]) -> list[Pieces]:
@@ -116,8 +119,8 @@ class Scores:
         return [
             (
                 block.cases[rows],
-                block.points[rows] + (low * (1 - _TIE * np.sign(low)) - block.slack[rows]),
-                block.points[rows] + (high * (1 + _TIE * np.sign(high)) + block.slack[rows]),
+                block.points[rows] + (low * (1 - _TIE * np.sign(low)) - block.tolerance[rows]),
+                block.points[rows] + (high * (1 + _TIE * np.sign(high)) + block.tolerance[rows]),
             )
             for rows, low, high in found
         ]
@@ -134,13 +137,13 @@ def _studentized(block: _Block, ranks: Sequence[int]) -> list[Pieces]:
     the hot loop, so it works in place and uses up the block's g.
     """
     inflated = block.e / block.o
-    tilt = np.multiply(block.g, inflated, out=block.g)
-    middle, scratch = np.square(tilt), (1 + block.h) * (block.e * inflated)
+    shift = np.multiply(block.g, inflated, out=block.g)
+    middle, scratch = np.square(shift), (1 + block.h) * (block.e * inflated)
     middle += scratch
     np.sqrt(middle, out=middle)
-    below = _smallest(np.add(middle, tilt, out=scratch), ranks)
-    above = _smallest(np.subtract(middle, tilt, out=middle), ranks)
-    return [(np.arange(len(tilt)), -below[:, k - 1], above[:, k - 1]) for k in ranks]
+    below = _smallest(np.add(middle, shift, out=scratch), ranks)
+    above = _smallest(np.subtract(middle, shift, out=middle), ranks)
+    return [(np.arange(len(shift)), -below[:, k - 1], above[:, k - 1]) for k in ranks]
 
 
 def _smallest(values: Floats, ranks: Sequence[int]) -> Floats:

@@ -6,10 +6,10 @@ import numpy as np
 
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats
-from surestat.conformal._ranks import conformal_rank
 from surestat.conformal._ridge.scores import Scores
 from surestat.conformal._ridge.spectrum import Spectrum
-from surestat.conformal._sets import Sets
+from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.sets import Sets
 
 
 class RidgeSolver:
@@ -83,7 +83,9 @@ class ResidualQuantile(RidgeSolver):
 def best_by_leave_one_out(spectrum: Spectrum, alphas: Floats) -> float:
     """Return the penalty with the least squared leave-one-out error on the training rows."""
     errors = sum(
-        np.square(spectrum.residuals(alphas, rows) / spectrum.spare(alphas, rows)).sum(axis=1)
+        np.square(spectrum.residuals(alphas, rows) / spectrum.one_minus_leverage(alphas, rows)).sum(
+            axis=1
+        )
         for rows in blocks(spectrum.rows, 1024)
     )
     return float(alphas[np.argmin(errors)])

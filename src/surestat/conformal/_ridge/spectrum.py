@@ -19,14 +19,14 @@ from surestat._core.types import Floats, Integers
 
 @dataclass(frozen=True)
 class Projection:
-    """New rows, seen from the training rows."""
+    """New rows in the principal directions of the training rows."""
 
-    along: Floats  # (m, r): z
-    outside: Floats  # (m,)
+    coordinates: Floats  # (m, r): z
+    residual_norm2: Floats  # (m,): the squared length of what lies outside those directions
     size: Floats  # (m,): what `Space.size` would be with each row added
 
     def __getitem__(self, rows: Integers | slice) -> "Projection":
-        return Projection(self.along[rows], self.outside[rows], self.size[rows])
+        return Projection(self.coordinates[rows], self.residual_norm2[rows], self.size[rows])
 
 
 class Space(Protocol):
@@ -44,7 +44,7 @@ class Space(Protocol):
         """Return new rows in the principal directions."""
 
     def predict(self, X: Floats, weights: Floats) -> Floats:
-        """Return ``project(X).along @ weights``, without the cost of projecting."""
+        """Return ``project(X).coordinates @ weights``, without the cost of projecting."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ class Fits:
 
     alphas: Floats
     residuals: Floats  # (J, n): e
-    spare: Floats  # (J, n): o, one minus the leverage
+    one_minus_leverage: Floats  # (J, n): o, one minus the leverage
     gains: Floats  # (J, r)
     inverses: Floats  # (r, J): 1 / (l + a)
-    slack: Floats  # (J,)
+    tolerance: Floats  # (J,)
 
 
 class Spectrum:
@@ -70,9 +70,9 @@ class Spectrum:
         centred = y - self.mean
         self._spread = float(np.sqrt(np.mean(centred**2)))
         self.components = centred @ space.basis
-        self.least_residuals, self.least_spare = self._without_penalty(centred)
+        self.ols_residuals, self.ols_one_minus_leverage = self._without_penalty(centred)
 
-    def slack(self, alphas: Floats) -> Floats:
+    def tolerance(self, alphas: Floats) -> Floats:
         """Return how far rounding may move the end of a set, in the unit of y, (J,)."""
         least = self.space.eigenvalues.min(initial=np.inf) + alphas
         return (1e-12 + self.space.noise / least) * self._spread + 1e-15 * abs(self.mean)
@@ -82,45 +82,57 @@ class Spectrum:
         return self.components[:, None] * self.gains(alphas)
 
     def gains(self, alphas: Floats) -> Floats:
-        """Return sqrt(l) / (l + a), (r, J). A new row pulls the fit by g = U (gains z) + 1/n."""
+        """Return sqrt(l) / (l + a), (r, J). A new row's hat entries are g = U (gains z) + 1/n."""
         eigenvalues = self.space.eigenvalues[:, None]
         return np.sqrt(eigenvalues) / (eigenvalues + alphas)
 
-    def leftover(self, alphas: Floats) -> Floats:
+    def residual_shares(self, alphas: Floats) -> Floats:
         """Return a / (l + a), (r, J)."""
         return alphas / (self.space.eigenvalues[:, None] + alphas)
 
     def leverage(self, inside: Floats, outside: Floats) -> Floats:
-        """Return h = x'(X'X + a)^-1 x + 1/n from sum z^2 / (l + a) and the outside length / a."""
+        """Return h = x'(X'X + a)^-1 x + 1/n from sum z^2 / (l + a) and |residual|^2 / a."""
         return np.maximum(inside + (outside + self.base_leverage), self.base_leverage)
 
     def residuals(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """Return the residuals of these training rows, (J, rows)."""
-        left = self.components * self.leftover(alphas).T
-        return self.least_residuals[rows] + left @ self.space.basis[rows].T
+        left = self.components * self.residual_shares(alphas).T
+        return self.ols_residuals[rows] + left @ self.space.basis[rows].T
 
-    def spare(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
+    def one_minus_leverage(self, alphas: Floats, rows: Integers | slice = slice(None)) -> Floats:
         """Return one minus the leverage of these training rows, (J, rows)."""
-        return self.least_spare[rows] + self.leftover(alphas).T @ self.space.basis[rows].T ** 2
+        return (
+            self.ols_one_minus_leverage[rows]
+            + self.residual_shares(alphas).T @ self.space.basis[rows].T ** 2
+        )
 
     def fits(self, alphas: Floats) -> Fits:
         """Return the fits at these penalties."""
         parts = blocks(self.rows, 4096)
-        spare = np.hstack([self.spare(alphas, rows) for rows in parts])
-        gains, inverses = self.gains(alphas).T.copy(), self.leftover(alphas) / alphas
-        return Fits(alphas, self.residuals(alphas), spare, gains, inverses, self.slack(alphas))
+        one_minus_leverage = np.hstack([self.one_minus_leverage(alphas, rows) for rows in parts])
+        gains, inverses = self.gains(alphas).T.copy(), self.residual_shares(alphas) / alphas
+        return Fits(
+            alphas,
+            self.residuals(alphas),
+            one_minus_leverage,
+            gains,
+            inverses,
+            self.tolerance(alphas),
+        )
 
     def _without_penalty(self, centred: Floats) -> tuple[Floats, Floats]:
         basis = self.space.basis
         if basis.shape[1] + self.space.intercept == self.rows:
             return np.zeros(self.rows), np.zeros(self.rows)
         residuals = centred - basis @ self.components
-        spare = 1 - self.base_leverage - np.einsum("ij,ij->i", basis, basis)
+        one_minus_leverage = 1 - self.base_leverage - np.einsum("ij,ij->i", basis, basis)
         # Both have cancelled for a row that the fit passes through, such as a level's only row.
         # The hat matrix is a projection, so the rest of its row gives them without subtraction.
-        pinned = np.flatnonzero(spare < 1e-4)
-        hat = basis[pinned] @ basis.T + self.base_leverage
-        hat[np.arange(len(pinned)), pinned] = 0
-        residuals[pinned] = -(hat @ residuals) / (1 - spare[pinned])
-        spare[pinned] = np.einsum("ij,ij->i", hat, hat) / (1 - spare[pinned])
-        return residuals, spare
+        interpolated = np.flatnonzero(one_minus_leverage < 1e-4)
+        hat = basis[interpolated] @ basis.T + self.base_leverage
+        hat[np.arange(len(interpolated)), interpolated] = 0
+        residuals[interpolated] = -(hat @ residuals) / (1 - one_minus_leverage[interpolated])
+        one_minus_leverage[interpolated] = np.einsum("ij,ij->i", hat, hat) / (
+            1 - one_minus_leverage[interpolated]
+        )
+        return residuals, one_minus_leverage

@@ -1,7 +1,7 @@
 """Losses, known by their derivative psi and by two means over a normal residual R.
 
-With v the in-sample residual, that is ``v + pull * psi(v) = R``, `moments` returns
-E[1 - dv/dR] and E[psi(v)^2] for each kind of row, given its `pull` and the `spread` of R.
+The in-sample residual v is the proximal map of R: ``v + prox_step * psi(v) = R``. `moments` returns
+E[1 - dv/dR] and E[psi(v)^2] for each kind of row, given its `prox_step` and the `spread` of R.
 """
 
 import math
@@ -26,7 +26,7 @@ class EvenLoss(Protocol):
     def psi(self, residuals: Floats) -> Floats:
         """Return the derivative."""
 
-    def moments(self, pull: Floats, spread: Floats) -> tuple[Floats, Floats]:
+    def moments(self, prox_step: Floats, spread: Floats) -> tuple[Floats, Floats]:
         """Return E[1 - dv/dR] and E[psi(v)^2]."""
 
 
@@ -36,8 +36,8 @@ class Squared:
     def psi(self, residuals: Floats) -> Floats:
         return 2 * residuals
 
-    def moments(self, pull: Floats, spread: Floats) -> tuple[Floats, Floats]:
-        return 2 * pull / (1 + 2 * pull), (2 * spread / (1 + 2 * pull)) ** 2
+    def moments(self, prox_step: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        return 2 * prox_step / (1 + 2 * prox_step), (2 * spread / (1 + 2 * prox_step)) ** 2
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,14 @@ class Huber:
     def psi(self, residuals: Floats) -> Floats:
         return np.clip(residuals, -self.delta, self.delta)
 
-    def moments(self, pull: Floats, spread: Floats) -> tuple[Floats, Floats]:
-        inner = spread / (1 + pull)
+    def moments(self, prox_step: Floats, spread: Floats) -> tuple[Floats, Floats]:
+        inner = spread / (1 + prox_step)
         edge = self.delta / inner
         # P(|Z| < edge) and E[Z^2; |Z| < edge] are chi-square probabilities.
         inside, square = gammainc(0.5, edge**2 / 2), gammainc(1.5, edge**2 / 2)
-        return pull / (1 + pull) * inside, inner**2 * square + self.delta**2 * 2 * ndtr(-edge)
+        return prox_step / (1 + prox_step) * inside, inner**2 * square + self.delta**2 * 2 * ndtr(
+            -edge
+        )
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,19 @@ class ByDerivative:
     def psi(self, residuals: Floats) -> Floats:
         return self.derivative(residuals)
 
-    def moments(self, pull: Floats, spread: Floats) -> tuple[Floats, Floats]:
+    def moments(self, prox_step: Floats, spread: Floats) -> tuple[Floats, Floats]:
         z, weights = _half_normal_nodes()
         outside = spread[:, None] * z
         inside = find_root(
-            lambda v, t, r: v + t * self.psi(v) - r, (0.0, outside), args=(pull[:, None], outside)
+            lambda v, t, r: v + t * self.psi(v) - r,
+            (0.0, outside),
+            args=(prox_step[:, None], outside),
         ).x
-        # Read off the equation, psi is right at a kink too; but only where the pull is not lost.
-        pulled = (outside - inside) / pull[:, None]
-        psi = np.where(inside < outside / 2, pulled, self.psi(inside))
+        # Read off the equation, psi is right at a kink too; but only where R - v keeps its digits.
+        implied = (outside - inside) / prox_step[:, None]
+        psi = np.where(inside < outside / 2, implied, self.psi(inside))
         # Stein's identity gives the mean slope without a second derivative.
-        return pull / spread * (psi @ (z * weights)), psi**2 @ weights
+        return prox_step / spread * (psi @ (z * weights)), psi**2 @ weights
 
 
 @dataclass(frozen=True)
@@ -88,16 +92,18 @@ class Pinball:
     def psi(self, residuals: Floats) -> Floats:
         return self.level - (residuals < 0)
 
-    def duals(self, pull: Floats, spread: Floats, centre: float) -> tuple[Floats, Floats, Floats]:
-        """Return the chance that v = 0, and the mean and mean square of the dual (R - v) / pull."""
-        mean, sd = centre / pull, spread / pull
+    def duals(
+        self, prox_step: Floats, spread: Floats, centre: float
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return P(v = 0), and the mean and mean square of the dual (R - v) / prox_step."""
+        mean, sd = centre / prox_step, spread / prox_step
         low, high = self.level - 1, self.level
         a, b = (low - mean) / sd, (high - mean) / sd
         below, above, inside = ndtr(a), ndtr(-b), ndtr(b) - ndtr(a)
         first = mean * inside + sd * (density(a) - density(b))
         edges = (mean + low) * density(a) - (mean + high) * density(b)
         second = (mean**2 + sd**2) * inside + sd * edges
-        # Where the pull is tiny, these two are differences of huge terms.
+        # Where the step is tiny, these two are differences of huge terms.
         first, second = np.clip(first, low * inside, high * inside), np.clip(second, 0, inside)
         return inside, low * below + first + high * above, low**2 * below + second + high**2 * above
 

@@ -31,7 +31,7 @@ def solve_penalised(rows: Population, loss: EvenLoss, tau: float) -> tuple[float
         return rows.mean(slope) + 2 * tau * c - rows.ratio
 
     def implied_error(c: float, error: float) -> float:
-        variance = rows.ratio * _force(rows, loss, c, error)
+        variance = rows.ratio * _score_variance(rows, loss, c, error)
         return c * math.sqrt(variance + (2 * tau * rows.signal) ** 2) / rows.ratio
 
     return _solve(balance, implied_error)
@@ -43,7 +43,7 @@ def solve_lasso(rows: Population, tau: float) -> tuple[float, float]:
     def thresholding(c: float, error: float) -> tuple[float, float, float]:
         """Return kappa, the spread S of the copies, and the threshold z in units of S."""
         kappa = rows.mean(rows.squared_scales / (1 + 2 * c * rows.squared_scales))
-        noise = math.sqrt(rows.ratio * _force(rows, Squared(), c, error)) / (2 * kappa)
+        noise = math.sqrt(rows.ratio * _score_variance(rows, Squared(), c, error)) / (2 * kappa)
         spread = math.hypot(rows.signal, noise)
         return kappa, spread, math.sqrt(rows.ratio) * tau / (2 * kappa * spread)
 
@@ -67,18 +67,18 @@ def solve_quantile(rows: Population, loss: Pinball) -> tuple[float, float, float
     """
 
     def intercept(c: float, error: float) -> float:
-        pull, spreads = c * rows.squared_scales, rows.spreads(error)
-        reach = pull.max() + 10 * spreads.max()
+        prox_step, spreads = c * rows.squared_scales, rows.spreads(error)
+        reach = prox_step.max() + 10 * spreads.max()
         return brentq(
-            lambda b0: rows.mean(loss.duals(pull, spreads, -b0)[1]),
+            lambda b0: rows.mean(loss.duals(prox_step, spreads, -b0)[1]),
             -reach,
             reach,
             xtol=_PRECISION * spreads.min(),
         )
 
     def means(c: float, error: float) -> tuple[float, float]:
-        pull, spreads = c * rows.squared_scales, rows.spreads(error)
-        interpolated, _, square = loss.duals(pull, spreads, -intercept(c, error))
+        prox_step, spreads = c * rows.squared_scales, rows.spreads(error)
+        interpolated, _, square = loss.duals(prox_step, spreads, -intercept(c, error))
         return rows.mean(interpolated), rows.mean(rows.squared_scales * square)
 
     c, error = _solve(
@@ -121,7 +121,7 @@ def _solve(
     return c, error
 
 
-def _force(rows: Population, loss: EvenLoss, c: float, error: float) -> float:
-    """Return E[lam^2 psi(v)^2], the variance of the push that a row gives to a coefficient."""
+def _score_variance(rows: Population, loss: EvenLoss, c: float, error: float) -> float:
+    """Return E[lam^2 psi(v)^2], the variance of one row's term in the gradient."""
     _, square = loss.moments(c * rows.squared_scales, rows.spreads(error))
     return rows.mean(rows.squared_scales * square)

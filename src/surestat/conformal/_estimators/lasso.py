@@ -1,0 +1,95 @@
+"""The lasso and the elastic net as an estimator."""
+
+import math
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+from surestat._core.errors import InputError
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.types import Floats
+from surestat.conformal._estimators.encoded import EncodedRegressor
+from surestat.conformal._estimators.options import UNPROVED, check_setting, exact
+from surestat.conformal._homotopy.lasso.cross_validation import lasso_alpha
+from surestat.conformal._homotopy.lasso.solver import LassoSolver
+from surestat.conformal._homotopy.tuning import shuffled, tuning_rows
+
+TUNING_SHARE = 0.5  # Widths hardly change from 0.35 to 0.7, and grow below that.
+_WIDE = 0.7  # Columns for each row, from where the certificates get weak
+_WIDE_DELTA = 1.5  # In root mean square errors
+
+
+class ConformalLasso(EncodedRegressor):
+    """Exact full conformal sets for the lasso and the elastic net, scored by |residual|.
+
+    The fit minimises ``|r|^2 / 2 + n alpha (l1_ratio |b|_1 + (1 - l1_ratio) |b|^2 / 2)``, as
+    scikit-learn's `ElasticNet` does. n counts the training rows, and stays when a new row joins.
+
+    Parameters
+    ----------
+    alpha
+        The penalty. ``"auto"`` cross-validates it on a random half of the training rows, which
+        stay in the fit but are not ranked. That is exact, like a number. ``"cv"`` cross-validates
+        on all training rows, and has no guarantee.
+    l1_ratio
+        From 0 (ridge) to 1 (lasso).
+    delta
+        Residuals beyond it count linearly, as in Huber's loss. That bounds how far a candidate can
+        move the fit, which makes sets far quicker to find when columns outnumber rows. None is
+        the plain squared loss. So is ``"auto"``, unless ``alpha="auto"`` and there are at least
+        0.7 columns a row: then it is 1.5 cross-validated errors.
+    fit_intercept
+        Whether to fit an intercept, which is not penalised.
+    standardize
+        Whether to scale columns, robustly, by the training and the new rows together.
+    random_state
+        Chooses the rows that tune, and the folds.
+    n_jobs
+        Threads for new rows: -1 is every core, and None as many as BLAS may use.
+    """
+
+    def __init__(
+        self,
+        alpha: float | Literal["auto", "cv"] = "auto",
+        l1_ratio: float = 1.0,
+        *,
+        delta: float | Literal["auto"] | None = "auto",
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.delta = delta
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def delta_(self) -> float:
+        """The `delta` of the fit to the training rows; infinite for the plain squared loss."""
+        return self.solver_.delta  # type: ignore[attr-defined]
+
+    def _fit_solver(self, X: Floats, y: Floats) -> LassoSolver:
+        alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
+        if not isinstance(self.l1_ratio, Real) or not 0 <= self.l1_ratio <= 1:
+            raise InputError(f"l1_ratio is {self.l1_ratio!r}; give a number from 0 to 1.")
+        delta = math.inf if self.delta is None else check_setting("delta", self.delta, "auto")
+        n = len(y)
+        unscored = tuning_rows(n, TUNING_SHARE) if alpha == "auto" else 0
+        if isinstance(alpha, str):
+            X, y = shuffled(X, y, self._seed)
+            seen = unscored if alpha == "auto" else n
+            alpha, error = lasso_alpha(X[:seen], y[:seen], self.l1_ratio, self.fit_intercept, n)
+        if delta == "auto":
+            wide = unscored and np.count_nonzero(X[:unscored].any(axis=0)) >= _WIDE * n
+            delta = _WIDE_DELTA * error if wide and error else math.inf
+        return LassoSolver(X, y, alpha, self.l1_ratio, delta, self.fit_intercept, n - unscored)
+
+    def _model_guarantee(self) -> Guarantee:
+        if self.alpha == "cv":
+            return UNPROVED
+        return exact(self.solver_.scored or 0, len(self._y))

@@ -1,0 +1,1 @@
+"""Follows a piecewise linear solution path, for any model that supplies a `Tableau`."""

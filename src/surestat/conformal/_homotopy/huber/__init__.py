@@ -1,0 +1,1 @@
+"""Huber's loss and smooth convex losses, with a ridge penalty."""

@@ -1,0 +1,1 @@
+"""Linear quantile regression, plain or smoothed and penalised."""

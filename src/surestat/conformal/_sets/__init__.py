@@ -1,0 +1,1 @@
+"""What all models share: prediction sets, conformal ranks and the interface of a solver."""
