@@ -6,7 +6,7 @@ import pytest
 
 from surestat import lifetest
 from tests.lifetest.cases import IGNITERS
-from tests.lifetest.test_reading import DEVICES
+from tests.lifetest.input.test_reading import DEVICES
 
 COLUMNS = "--time time --failed failed --stress kelvin:arrhenius-K"
 LINE = f"lifetest cells.csv {COLUMNS} --tested tested"

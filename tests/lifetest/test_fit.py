@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from surestat import NoEstimateError, lifetest
-from surestat.lifetest._families import FAMILIES
-from surestat.lifetest._model import Model
-from surestat.lifetest._newton import minimise, solve
-from surestat.lifetest._reading import read_cells
-from surestat.lifetest._search import estimate
+from surestat.lifetest._input.reading import read_cells
+from surestat.lifetest._likelihood.families import FAMILIES
+from surestat.lifetest._likelihood.linalg import solve
+from surestat.lifetest._model.model import Model
+from surestat.lifetest._optimize.newton import minimise
+from surestat.lifetest._optimize.search import estimate
 from tests.lifetest.cases import (
     DISTRIBUTIONS,
     IGNITERS,
@@ -85,7 +86,7 @@ def test_unequal_cells_equal_the_oracle(family, shape, gamma):
 def test_derivatives_equal_differences(family, gamma):
     model = Model(read_cells(UNEQUAL, "time", "failed", "tested", LINEAR), "weibull", "varying")
     model.family = family
-    objective, theta = model.objective(gamma), np.array([0.1, 0.8, 1.5, 0.3])
+    objective, theta = model.likelihood(gamma), np.array([0.1, 0.8, 1.5, 0.3])
     _, gradient, hessian = objective.derivatives(theta[:, None])
     for order, exact in enumerate([gradient, hessian]):
         numeric = derivative(lambda at, i=order: objective.derivatives(at[:, None])[i], theta)
@@ -234,7 +235,7 @@ def test_no_random_start_beats_the_search_and_batches_equal_single_fits(gamma):
         assert single.found[0] == batch.found[member]
         if single.found[0]:
             assert_allclose(single.theta[:, 0], batch.theta[:, member], atol=1e-6)
-            others = minimise(model.objective(gamma, own), rng.normal(0, 5, (3, 30)))
+            others = minimise(model.likelihood(gamma, own), rng.normal(0, 5, (3, 30)))
             assert single.value[0] <= others.value[model.rises(others.theta)].min() + 1e-6
 
 

@@ -5,15 +5,17 @@ estimates life by the weighted minimum density power divergence of Gonzalez, Jae
 (arXiv 2502.20467). `plan`, `assume` and `demonstrate` serve before the test.
 """
 
-from surestat.lifetest._assessment import Assessment
-from surestat.lifetest._demonstration import Demonstration, demonstrate
-from surestat.lifetest._diagnostics import BadCellTest, LackOfFit
-from surestat.lifetest._estimate import Estimate
-from surestat.lifetest._fit import Fit, fit
-from surestat.lifetest._hypotheses import HypothesisTest
-from surestat.lifetest._plan import Plan
-from surestat.lifetest._planning import plan
-from surestat.lifetest._scenario import Scenario, assume
+from surestat.lifetest._assume import assume
+from surestat.lifetest._demonstrate import demonstrate
+from surestat.lifetest._fit import fit
+from surestat.lifetest._plan import plan
+from surestat.lifetest._results.assessment import Assessment
+from surestat.lifetest._results.demonstration import Demonstration
+from surestat.lifetest._results.estimate import Estimate
+from surestat.lifetest._results.fit import Fit
+from surestat.lifetest._results.plan import Plan
+from surestat.lifetest._results.scenario import Scenario
+from surestat.lifetest._results.tests import BadCellTest, HypothesisTest, LackOfFit
 
 __all__ = [
     "Assessment",

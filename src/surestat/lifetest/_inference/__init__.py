@@ -1,0 +1,1 @@
+"""Confidence bounds, tests and the choice of a model, as plain numbers."""

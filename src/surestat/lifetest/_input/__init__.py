@@ -1,0 +1,1 @@
+"""Input: from the user's table to checked cells."""

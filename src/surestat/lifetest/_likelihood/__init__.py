@@ -1,0 +1,1 @@
+"""Lifetime families, and one likelihood for each kind of observation."""

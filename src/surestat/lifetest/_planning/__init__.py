@@ -1,0 +1,1 @@
+"""Calculations before a test: allocation of devices, power and sample size."""

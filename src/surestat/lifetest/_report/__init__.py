@@ -1,0 +1,1 @@
+"""Plots and phrases. They take plain numbers, never a result."""
