@@ -155,7 +155,7 @@ def _by_test(
             statistic = rise if settings.method == "profile" else restricted.rao()
             if fit.model.shape == "varying" and statistic < critical**2 < (rise - earlier) / 2:
                 return math.nan  # The step has leapt to a poor local minimum, where Rao is blind.
-            tried[distance] = working, rise
+            tried[distance] = working, float(rise)
             return math.sqrt(max(statistic, 0.0))
 
         return psi + direction * _first_crossing(root_statistic, abs(critical), stderr)

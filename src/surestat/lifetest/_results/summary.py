@@ -99,8 +99,8 @@ def _cells(assessment: Findings, fit: Scenario, analysis: Analysis) -> Table:
 def _notes(assessment: Findings, analysis: Analysis, at_use: bool) -> list[str]:
     cells = analysis.cells
     notes = [
-        f"{cells.counts[0].sum():,.0f} of {cells.counts.sum():,.0f} devices failed, in {len(cells):,} cells. "
-        f"Gamma is {analysis.fitted.gamma:g}: {analysis.gamma_reason}. "
+        f"{cells.counts[0].sum():,.0f} of {cells.counts.sum():,.0f} devices failed, in "
+        f"{len(cells):,} cells. Gamma is {analysis.fitted.gamma:g}: {analysis.gamma_reason}. "
         f"The bounds come from {METHODS[assessment.life.method]}.",
         *(f"For the {e.quantity}: {e.remark}" for e in _shown(assessment) if e.remark),
     ]
