@@ -45,12 +45,14 @@ for position, command in enumerate(_COMMANDS):
 def run(arguments: Sequence[str]) -> int:
     """Run one command, showing each warning once, and let errors through."""
     try:
-        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        command, bound, unparsed = app.parse_args(arguments, exit_on_error=False, print_error=False)
     except UnusedCliTokensError as error:
         advice = "Put a glob in quotes, and repeat an option for each of its values."
         raise InputError(f"{error} {advice}") from error
     except CycloptsError as error:
         raise InputError(str(error)) from error
+    if "run" in unparsed:  # The demo runs the other commands.
+        bound.arguments["run"] = run
     with ExitStack() as stack:
         stack.callback(
             current_run.reset, current_run.set(Run(shlex.join(["surestat", *arguments])))

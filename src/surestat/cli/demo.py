@@ -4,10 +4,13 @@ import filecmp
 import shlex
 import shutil
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from surestat._core.errors import InputError, warn
 
@@ -19,6 +22,7 @@ def demo(
     /,
     *,
     only: Literal["twosample", "conformal", "lifetest", "operators"] | None = None,
+    run: Annotated[Callable[[Sequence[str]], int], Parameter(parse=False)],
 ) -> None:
     """Write example tables, and run each command on them.
 
@@ -41,14 +45,13 @@ def demo(
     with tempfile.TemporaryDirectory() as scratch:
         with chdir(scratch):
             for method in [only] if only else _METHODS:
-                _show(method)
+                _show(method, run)
         for file in sorted(Path(scratch).iterdir()):
             _deliver(file, folder / file.name)
     print(f"The tables and results are in {folder}. Run any of these commands there.")
 
 
-def _show(method: str) -> None:
-    from surestat.cli._app import run
+def _show(method: str, run: Callable[[Sequence[str]], int]) -> None:
     from surestat.files import write_table
 
     example = import_module(f"surestat.cli.examples.{method}")
