@@ -1,17 +1,25 @@
 import io
+import os
+import subprocess
 import sys
+import threading
 import time
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
+import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from surestat import InputError
-from surestat._core.data.partitions import Partitions, to_partitions
+from surestat._core.data.partitions import Partitions, pair_partitions, to_partitions
 from surestat._core.execution import progress
 from surestat._core.execution.threads import blocks, count_workers, serial_blas, thread_map
+
+TWO_THREADS = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
 
 
 def test_threads_keep_the_order():
@@ -67,3 +75,68 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, is_terminal):
     monkeypatch.setattr(progress, "_PATIENCE_SECONDS", -1)
     assert list(progress.track(range(5), "Counting", 5)) == list(range(5))
     assert ("Counting" in screen.getvalue()) == is_terminal
+
+
+def test_negative_workers_count_back_from_the_cores(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    assert [count_workers(n) for n in (-1, -2, -20)] == [8, 7, 1]
+
+
+def test_a_blas_that_loads_later_is_held_too():
+    code = """
+from threadpoolctl import threadpool_info
+from surestat._core.execution.threads import serial_blas
+threads = lambda: [pool["num_threads"] for pool in threadpool_info()]
+with serial_blas():
+    import scipy.linalg
+    late = threads()[1:]
+    with serial_blas():
+        assert set(threads()) == {1}
+assert threads()[1:] == late and len(set(threads())) == 1
+"""
+    subprocess.run([sys.executable, "-c", code], env=os.environ | TWO_THREADS, check=True)
+
+
+def test_a_dask_task_keeps_to_one_thread():
+    def task(_):
+        used = set(thread_map(lambda _: threading.get_ident(), range(9), workers=4))
+        return count_workers(4), count_workers(None), used == {threading.get_ident()}
+
+    with threadpool_limits(2):
+        assert to_partitions(da.ones(4, chunks=2)).map(task) == [(1, 1, True)] * 2
+        assert count_workers(None) == 2
+
+
+def merged(folder, **options):
+    """A merge of two Parquet folders, in which x equals y in every row."""
+    keys = np.arange(600)
+    dd.from_pandas(pd.DataFrame({"k": keys, "x": keys, "z": "a"}), 6).to_parquet(folder / "a")
+    dd.from_pandas(pd.DataFrame({"k": keys, "y": keys})[::-1], 5).to_parquet(folder / "b")
+    return dd.read_parquet(folder / "a").merge(dd.read_parquet(folder / "b"), on="k", **options)
+
+
+@pytest.mark.parametrize("shuffle_method", [None, "disk"])
+@pytest.mark.parametrize("recut", [False, True])
+def test_columns_of_a_merge_stay_paired(tmp_path, shuffle_method, recut):
+    table = merged(tmp_path, shuffle_method=shuffle_method)
+    y = table["y"].repartition(npartitions=4) if recut else table["y"]
+    pairs = pair_partitions(table[["x"]], y).map(lambda p: p[0]["x"].values - np.hstack(p[1]))
+    assert np.hstack(pairs).tolist() == [0] * 600
+
+
+def test_a_merge_gives_its_rows_in_one_order_on_every_pass(tmp_path):
+    partitions = to_partitions(merged(tmp_path))
+    first, *later = (partitions.map(lambda piece: piece["k"].tolist()) for _ in range(4))
+    assert later == [first] * 3
+
+
+def test_values_in_memory_are_cut_as_the_partitions_are():
+    pieces = Partitions([lambda n=n: np.zeros(n) for n in (2, 0, 3)])
+    for table in (pieces, pieces.on_dask()):
+        assert pair_partitions(table, [*"abcde"]).map(lambda p: p[1]) == [
+            [["a", "b"]],
+            [[]],
+            [["c", "d", "e"]],
+        ]
+    with pytest.raises(InputError, match="y has 4 values and X has 5 rows"):
+        pair_partitions(pieces, [*"abcd"])

@@ -1,12 +1,14 @@
-"""From any frame, array or dict of arrays to named numpy columns."""
+"""One column of any table, as floats. Equal values stay equal, however they were stored."""
 
 import datetime
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import repeat
 from numbers import Real
 from typing import Any, Literal
+from uuid import UUID
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,7 +21,7 @@ from narwhals.dependencies import (
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
-from surestat._core.checks import at_row, find_column, listing
+from surestat._core.checks import at_row, find_column, listing, name_key
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Mask
 
@@ -27,21 +29,39 @@ ColumnKind = Literal["number", "boolean", "date", "category"]
 
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
+_KINDS: tuple[tuple[Any, ColumnKind], ...] = (
+    (bool | np.bool_, "boolean"),
+    (Real | Decimal | datetime.timedelta | datetime.time, "number"),
+    (datetime.date, "date"),
+    (str | bytes | UUID, "category"),
+)
 
 
 @dataclass(frozen=True)
 class Column:
     """One column as floats, with NaN for a gap.
 
-    Booleans are 0 and 1, dates are seconds since 1970 in UTC, durations are numbers of seconds,
-    and a category is its position in the sorted `levels`. `values` may be a view of the user's
-    data: never write to it.
+    Attributes
+    ----------
+    name, kind
+    values : (rows,)
+        Booleans are 0 and 1, dates are seconds since 1970 in UTC, durations are numbers of
+        seconds, and a category is its position in `levels`. This may be a view of the user's
+        data: never write to it.
+    levels
+        The sorted labels of a category.
+    block
+        The name of the column of lists, such as an embedding, of which this is one entry.
+    bits
+        The size of the floats in which the values were stored: 16, 32 or 64.
     """
 
     name: Hashable
     kind: ColumnKind
     values: Floats
     levels: tuple[str, ...] = ()
+    block: Hashable | None = None
+    bits: int = 64
 
     @property
     def gaps(self) -> Mask:
@@ -54,44 +74,42 @@ class Column:
         lookup = np.array([*(positions.get(level, other) for level in self.levels), np.nan])
         return lookup[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
 
+    def rounded(self, bits: int) -> "Column":
+        """Return the column as floats of that size would hold it, to compare it with such a one."""
+        if self.kind != "number" or bits >= self.bits:
+            return self
+        with np.errstate(over="ignore"):
+            stored = self.values.astype(f"float{bits}")
+        return replace(self, values=np.where(np.isinf(stored), self.values, stored), bits=bits)
 
-def has_names(data: Any) -> bool:
-    """Whether `data` is a frame or a dict, whose columns are known by name."""
-    return isinstance(data, Mapping) or _is_direct(data) or nw.dependencies.is_into_dataframe(data)
-
-
-def to_columns(data: Any, source: str, names: Iterable[Hashable] | None = None) -> list[Column]:
-    """Return the columns of a frame, a dict of arrays, or an array with one row per observation.
-
-    `source` is what messages call the data. The columns of an array are named by position.
-    With `names`, only those columns are converted, in that order.
-    """
-    table, held = _open(data, source)
-    chosen = held if names is None else [find_column(name, held, source) for name in names]
-    columns = [to_column(table[name], name, source) for name in chosen]
-    for column in columns[1:]:
-        if len(column.values) != len(columns[0].values):
-            raise InputError(
-                f"In {source}, column {column.name!r} has {len(column.values):,} rows and column "
-                f"{columns[0].name!r} has {len(columns[0].values):,}; give them one length."
-            )
-    return columns
+    def as_category(self) -> "Column":
+        """Return the column with each distinct value as a level."""
+        if self.kind == "category":
+            return self
+        read_back: Any = {"boolean": bool, "date": _to_datetime}.get(self.kind, lambda x: x)
+        distinct, codes = np.unique(self.values[~self.gaps], return_inverse=True)
+        return _category(self.name, list(map(read_back, distinct)), codes, self.gaps)
 
 
 def to_column(values: Any, name: Hashable, source: str) -> Column:
-    """Convert one series, list or one-dimensional array."""
+    """Convert one series, list or one-dimensional array. `source` is what messages call it."""
     if _is_plain_series(values):
-        values = values.to_numpy()
-    if not isinstance(values, np.ndarray):
-        series = nw.from_native(values, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series):
-            return _from_series(series, name, source)
-    array = to_array(values, source)
-    if array.ndim != 1:
-        raise InputError(
-            f"Column {name!r} of {source} has shape {array.shape}; give one value per row."
-        )
-    return _from_array(array, name, source)
+        return _from_array(values.to_numpy(), name, source)
+    if (series := as_series(values)) is not None:
+        return _from_series(series, name, source)
+    return _from_array(_one_per_row(values, name, source), name, source)
+
+
+def to_labels(values: Any, name: Hashable, source: str) -> Column:
+    """Convert ids or other labels to a category. Whole numbers keep digits that floats lack."""
+    series = as_series(values)
+    if series is not None and (series.dtype.is_integer() or series.dtype == nw.Decimal):
+        return _from_levels(series, name)
+    column = to_column(values, name, source)
+    if column.kind != "number" or not (np.abs(column.values.astype(float)) >= 2**53).any():
+        return column.as_category()
+    cells = np.asarray(values, dtype=object)[~column.gaps].tolist()
+    return _category(name, cells, np.arange(len(cells)), column.gaps)
 
 
 def to_array(data: Any, source: str) -> NDArray[Any]:
@@ -111,6 +129,31 @@ def to_array(data: Any, source: str) -> NDArray[Any]:
     return np.asarray(data, dtype=object) if is_text_list else array
 
 
+def as_series(values: Any) -> nw.Series[Any] | None:
+    """Return a series of any frame library as narwhals' own, and None for anything else."""
+    if isinstance(values, np.ndarray):
+        return None
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def is_gap(cell: Any) -> bool:
+    """Whether a Python object stands for a missing value."""
+    # Pandas' NA is neither equal nor unequal to itself, and an array compares cell by cell.
+    is_nan = not isinstance(cell, np.ndarray) and cell != cell
+    return cell is None or type(cell).__name__ == "NAType" or is_nan
+
+
+def rounding_tolerance(values: Floats, scale: Floats) -> Floats:
+    """Return how far from each value a stored copy of it may lie, in a column of that `scale`.
+
+    Spreadsheets and many CSV writers keep 15 digits. A pass through single precision keeps 7,
+    which is allowed for as long as it is negligible beside the column's spread.
+    """
+    size = np.abs(values)
+    return np.maximum(1e-14 * size, np.minimum(2.0**-23 * size, 1e-3 * scale))
+
+
 def refuse_infinite(column: Column, source: str) -> None:
     """Raise for the first infinite value of a column."""
     infinite = np.isinf(column.values)
@@ -122,10 +165,220 @@ def refuse_infinite(column: Column, source: str) -> None:
         )
 
 
+def _one_per_row(values: Any, name: Hashable, source: str) -> NDArray[Any]:
+    array = to_array(values, source)
+    if array.ndim != 1:
+        raise InputError(
+            f"Column {name!r} of {source} has shape {array.shape}; give one value per row."
+        )
+    return array
+
+
+def _is_plain_series(values: Any) -> bool:
+    """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
+    if isinstance(values, np.ndarray | nw.Series):
+        return False
+    if is_polars_series(values):
+        return values.dtype.is_float() or values.dtype.is_integer()
+    return is_pandas_series(values) and isinstance(t := values.dtype, np.dtype) and t.kind in "fiub"
+
+
+def _from_series(series: nw.Series[Any], name: Hashable, source: str) -> Column:
+    dtype = series.dtype
+    if dtype.is_float():
+        return _from_array(series.to_numpy(), name, source)
+    if dtype == nw.Decimal:  # A direct cast divides by a power of ten, and can miss by one bit.
+        series = series.alias("").cast(nw.String)
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        column = _from_array(series.cast(nw.Float64).to_numpy(), name, source)
+        return replace(column, kind="boolean") if dtype == nw.Boolean else column
+    if dtype in (nw.Categorical, nw.Enum) or (dtype == nw.String and _is_all_text(series)):
+        return _from_levels(series, name)
+    if dtype == nw.Datetime and dtype.time_zone is not None:  # type: ignore[attr-defined]
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    array = series.to_numpy()
+    if array.dtype == object:
+        array = np.where(series.is_null().to_numpy(), None, array)  # type: ignore[call-overload]
+    return _from_array(_one_per_row(array, name, source), name, source)
+
+
+def _is_all_text(series: nw.Series[Any]) -> bool:
+    # Narwhals judges a pandas column of objects by its first hundred values.
+    return getattr(series.to_native(), "dtype", None) != np.dtype(object)
+
+
+def _from_levels(series: nw.Series[Any], name: Hashable) -> Column:
+    """Convert a series whose equal values have equal text, looking at each distinct value once."""
+    series = series.alias("")  # Polars would take a name such as ^a$ for a pattern.
+    gaps, present = series.is_null().to_numpy(), series.drop_nulls()
+    if not len(present):
+        return Column(name, "category", np.full(len(series), np.nan))
+    text = present.cast(nw.String)
+    cells = text.unique().to_list()
+    codes = text.replace_strict(cells, list(range(len(cells))), return_dtype=nw.Int32).to_numpy()
+    if series.dtype != nw.String:
+        example = np.empty(len(cells), np.intp)
+        example[codes] = np.arange(len(codes))
+        cells = present[example].to_list()
+    return _category(name, cells, codes, gaps)
+
+
+def _from_array(array: NDArray[Any], name: Hashable, source: str) -> Column:
+    match array.dtype.kind:
+        case "f":
+            is_usable = array.dtype.char in "fd" and array.dtype.isnative
+            values = array if is_usable else array.astype(float)
+            return Column(name, "number", values, bits=min(8 * array.itemsize, 64))
+        case "i" | "u":
+            return Column(name, "number", array.astype(float))
+        case "b":
+            return Column(name, "boolean", array.astype(float))
+        case "M":
+            return Column(name, "date", (array - _EPOCH) / _SECOND)
+        case "m":
+            return Column(name, "number", array / _SECOND)
+        case "U" | "S" | "T" | "O":
+            return _from_objects(array.tolist(), name, source)
+    raise InputError(
+        f"Column {name!r} of {source} has type {array.dtype}; give real numbers, text, booleans "
+        "or dates."
+    )
+
+
+def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
+    """Convert Python objects, which must all be of one kind: a stray word is not a category."""
+    examples = dict(zip(map(type, cells), cells, strict=True))
+    kinds = {cls: _kind_of(cls) for cls in examples}
+    if "category" in kinds.values() and all(kinds[c] or is_gap(examples[c]) for c in kinds):
+        levels = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
+        if all(kinds[type(level)] == "category" for level in levels):
+            positions = {level: i for i, level in enumerate(levels)}
+            codes = np.fromiter(map(positions.get, cells, repeat(-1)), np.intp, len(cells))
+            return _category(name, levels, codes[codes >= 0], codes < 0)
+    rows = [i for i, cell in enumerate(cells) if not is_gap(cell)]
+    kind = kinds[type(cells[rows[0]])] if rows else "number"
+    for row in rows:
+        if kind is None or kinds[type(cells[row])] != kind:
+            after = "" if row == rows[0] else f", after {cells[rows[0]]!r}"
+            raise InputError(
+                f"Column {name!r} of {source} holds {cells[row]!r} {at_row(row)}{after}. "
+                "A column must hold only numbers, only text, only booleans or only dates."
+            )
+    assert kind is not None
+    values = np.full(len(cells), np.nan)
+    values[rows] = [_to_float(cells[row]) for row in rows]
+    return Column(name, kind, values)
+
+
+def _category(name: Hashable, cells: list[Any], codes: NDArray[Any], gaps: Mask) -> Column:
+    """Return the category whose rows, outside the `gaps`, hold ``cells[codes]``."""
+    labels = [cell if type(cell) is str else _label(cell) for cell in cells]
+    positions = {label: i for i, label in enumerate(sorted(set(labels)))}
+    values = np.full(len(gaps), np.nan)
+    values[~gaps] = np.array([positions[label] for label in labels])[codes]
+    return Column(name, "category", values, tuple(positions))
+
+
+def _label(cell: Any) -> str:
+    """Spell a level so that equal values agree: 1, 1.0 and Decimal("1.00") are all "1"."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, datetime.date):
+        return _to_datetime(_to_float(cell)).isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(cell, bool | np.timedelta64) or not isinstance(cell, Real | Decimal):
+        return str(cell)
+    if np.isfinite(float(cell)) and cell == int(cell):  # type: ignore[arg-type]
+        return str(int(cell))  # type: ignore[arg-type]
+    with np.errstate(over="ignore"):
+        single = np.float32(cell)  # type: ignore[arg-type]
+    # A value that came from single precision has that type's short spelling.
+    return f"{float(str(single) if float(single) == float(cell) else cell):.15g}"
+
+
+def _kind_of(cls: type) -> ColumnKind | None:
+    return next((kind for types, kind in _KINDS if issubclass(cls, types)), None)
+
+
+def _to_float(cell: Any) -> float:
+    if isinstance(cell, datetime.datetime):
+        return cell.replace(tzinfo=cell.tzinfo or datetime.UTC).timestamp()
+    if isinstance(cell, datetime.date):
+        return _to_float(datetime.datetime.combine(cell, datetime.time()))
+    if isinstance(cell, datetime.time):
+        return _to_float(datetime.datetime.combine(datetime.date(1970, 1, 1), cell))
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else float(cell)
+
+
+def _to_datetime(seconds: float) -> datetime.datetime:
+    return datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=float(seconds))
+
+
+def has_names(data: Any) -> bool:
+    """Whether `data` is a frame or a dict, whose columns are known by name."""
+    return isinstance(data, Mapping) or _is_direct(data) or nw.dependencies.is_into_dataframe(data)
+
+
+def to_columns(
+    data: Any,
+    source: str,
+    names: Iterable[Hashable] | None = None,
+    *,
+    labels: Collection[Hashable] = (),
+) -> list[Column]:
+    """Return the columns of a frame, a dict of arrays, or an array with one row per observation.
+
+    Parameters
+    ----------
+    data
+        The columns of an array are named by position. A dict of single values is one row.
+    source
+        What messages call the data.
+    names
+        Convert only these columns, in this order. Without it, a column of lists of numbers
+        gives a column for each entry: "embedding[0]", "embedding[1]" and so on.
+    labels
+        The columns that hold ids or other labels, to be read by `to_labels`.
+    """
+    table, held = _open(data, source)
+    chosen = held if names is None else [find_column(name, held, source) for name in names]
+    labelled = {find_column(name, held, source) for name in labels}
+    columns = []
+    for name in chosen:
+        values = table[name]
+        if names is None and _holds_lists(values):
+            columns += _block(values, name, source)
+        else:
+            columns.append((to_labels if name in labelled else to_column)(values, name, source))
+    for column in columns[1:]:
+        if len(column.values) != len(columns[0].values):
+            raise InputError(
+                f"In {source}, column {column.name!r} has {len(column.values):,} rows and column "
+                f"{columns[0].name!r} has {len(columns[0].values):,}; give them one length."
+            )
+    return columns
+
+
+def as_table(data: Any, names: Iterable[Hashable] = ()) -> Any:
+    """Return a single row as a dict of columns of length one, and anything else as it is.
+
+    A row is a dict of single values, or a pandas Series indexed by some of the column `names`.
+    """
+    if is_pandas_series(data) and data.index.is_unique:
+        wanted = set(map(name_key, names))
+        is_row = not wanted.isdisjoint(name_key(key) for key in data.index if isinstance(key, str))
+    else:
+        is_row = isinstance(data, Mapping) and any(map(_is_single_value, data.values()))
+    return {name: [cell] for name, cell in data.items()} if is_row else data
+
+
+def _is_single_value(cell: Any) -> bool:
+    return isinstance(cell, str | bytes) or not hasattr(cell, "__len__")
+
+
 def _open(data: Any, source: str) -> tuple[Any, Collection[Any]]:
     """Return something that gives a column for a name, and its names."""
     if isinstance(data, Mapping):
-        return data, data
+        return as_table(data), data
     if has_names(data):
         try:
             frame = data if _is_direct(data) else nw.from_native(data)
@@ -151,111 +404,40 @@ def _is_direct(data: Any) -> bool:
     return is_polars_dataframe(data) or is_pandas_dataframe(data)
 
 
-def _is_plain_series(values: Any) -> bool:
-    """Whether `values` is a series of numbers that its own library turns into an array cheaply."""
-    if isinstance(values, np.ndarray | nw.Series):
+def _holds_lists(values: Any) -> bool:
+    if _is_plain_series(values):
         return False
-    if is_polars_series(values):
-        return values.dtype.is_float() or values.dtype.is_integer()
-    return is_pandas_series(values) and isinstance(t := values.dtype, np.dtype) and t.kind in "fiub"
+    if isinstance(values, np.ndarray) and values.dtype != object:
+        return values.ndim == 2
+    if (series := as_series(values)) is not None and series.dtype != nw.Object:
+        return series.dtype in (nw.List, nw.Array)
+    cells = values if series is not None or isinstance(values, Sequence | np.ndarray) else ()
+    first = next((cell for cell in cells if not is_gap(cell)), None)
+    return isinstance(first, list | tuple | np.ndarray)
 
 
-def _from_series(series: nw.Series[Any], name: Hashable, source: str) -> Column:
-    dtype = series.dtype
-    if dtype.is_float():
-        return _from_array(series.to_numpy(), name, source)
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        column = _from_array(series.cast(nw.Float64).to_numpy(), name, source)
-        return replace(column, kind="boolean") if dtype == nw.Boolean else column
-    if dtype in (nw.Categorical, nw.Enum) or (dtype == nw.String and _is_all_text(series)):
-        return _from_text(series, name)
-    if dtype == nw.Datetime and dtype.time_zone is not None:  # type: ignore[attr-defined]
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    array = series.to_numpy()
-    if array.dtype == object:
-        array = np.where(series.is_null().to_numpy(), None, array)  # type: ignore[call-overload]
-    return _from_array(array, name, source)
-
-
-def _is_all_text(series: nw.Series[Any]) -> bool:
-    # Narwhals judges a pandas column of objects by its first hundred values.
-    return getattr(series.to_native(), "dtype", None) != np.dtype(object)
-
-
-def _from_text(series: nw.Series[Any], name: Hashable) -> Column:
-    series = series.alias("")  # Polars would take a name such as ^a$ for a pattern.
-    gaps = series.is_null().to_numpy()
-    text = series.drop_nulls().cast(nw.String)
-    levels = sorted(text.unique().to_list())
-    codes = np.full(len(series), np.nan)
-    if levels:
-        positions = list(range(len(levels)))
-        codes[~gaps] = text.replace_strict(levels, positions, return_dtype=nw.Int32).to_numpy()
-    return Column(name, "category", codes, tuple(levels))
-
-
-def _from_array(array: NDArray[Any], name: Hashable, source: str) -> Column:
-    if array.dtype.char in "fd" and array.dtype.isnative:
-        return Column(name, "number", array)
-    match array.dtype.kind:
-        case "i" | "u" | "f":
-            return Column(name, "number", array.astype(float))
-        case "b":
-            return Column(name, "boolean", array.astype(float))
-        case "M":
-            return Column(name, "date", (array - _EPOCH) / _SECOND)
-        case "m":
-            return Column(name, "number", array / _SECOND)
-        case "U" | "S" | "T" | "O":
-            return _from_objects(array.tolist(), name, source)
-    raise InputError(
-        f"Column {name!r} of {source} has type {array.dtype}; give real numbers, text, booleans "
-        "or dates."
-    )
-
-
-def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
-    """Convert Python objects, which must all be of one kind: a stray word is not a category."""
-    kinds = {cls: _kind_of(cls) for cls in set(map(type, cells))}
-    rows = [i for i, cell in enumerate(cells) if not _is_gap(cell)]
-    kind = kinds[type(cells[rows[0]])] if rows else "number"
+def _block(values: Any, name: Hashable, source: str) -> list[Column]:
+    """Return a column for each entry of equally long lists. A missing list is a row of gaps."""
+    series = as_series(values)
+    cells = values if series is None else series.to_numpy()
+    gaps = np.array([is_gap(cell) or np.shape(cell) == (0,) for cell in cells], bool)
+    if gaps.all():
+        return [Column(name, "number", np.full(len(gaps), np.nan))]
+    rows = np.flatnonzero(~gaps)
+    shape = np.shape(cells[rows[0]])
     for row in rows:
-        if kind is None or kinds[type(cells[row])] != kind:
-            after = "" if row == rows[0] else f", after {cells[rows[0]]!r}"
+        if len(shape) != 1 or np.shape(cells[row]) != shape:
             raise InputError(
-                f"Column {name!r} of {source} holds {cells[row]!r} {at_row(row)}{after}. "
-                "A column must hold only numbers, only text, only booleans or only dates."
+                f"Column {name!r} of {source} holds a list of shape {np.shape(cells[row])} "
+                f"{at_row(row)}; give flat lists of one length, or leave the column out."
             )
-    assert kind is not None
-    present = [cells[row] for row in rows]
-    levels = tuple(sorted(set(present))) if kind == "category" else ()
-    convert = {level: i for i, level in enumerate(levels)}.get if levels else _to_float
-    values = np.full(len(cells), np.nan)
-    values[rows] = [convert(cell) for cell in present]
-    return Column(name, kind, values, levels)
-
-
-def _is_gap(cell: Any) -> bool:
-    # Pandas' NA is neither equal nor unequal to itself, and an array compares cell by cell.
-    is_nan = not isinstance(cell, np.ndarray) and cell != cell
-    return cell is None or type(cell).__name__ == "NAType" or is_nan
-
-
-def _kind_of(cls: type) -> ColumnKind | None:
-    if issubclass(cls, bool | np.bool_):
-        return "boolean"
-    if issubclass(cls, Real | Decimal | datetime.timedelta | datetime.time):
-        return "number"
-    if issubclass(cls, datetime.date):
-        return "date"
-    return "category" if issubclass(cls, str) else None
-
-
-def _to_float(cell: Any) -> float:
-    if isinstance(cell, datetime.datetime):
-        return cell.replace(tzinfo=cell.tzinfo or datetime.UTC).timestamp()
-    if isinstance(cell, datetime.date):
-        return _to_float(datetime.datetime.combine(cell, datetime.time()))
-    if isinstance(cell, datetime.time):
-        return _to_float(datetime.datetime.combine(datetime.date(1970, 1, 1), cell))
-    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else float(cell)
+    present = np.array([cells[row] for row in rows])
+    columns = []
+    for j, entries in enumerate(present.T):
+        column = _from_array(entries, f"{name}[{j}]", source)
+        if column.kind == "category":
+            raise InputError(f"Column {name!r} of {source} holds lists, but not of numbers.")
+        full = np.full(len(gaps), np.nan, column.values.dtype)
+        full[rows] = column.values
+        columns.append(replace(column, values=full, block=name))
+    return columns

@@ -9,9 +9,12 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
+from surestat._core.errors import InputError
 from surestat._core.execution.progress import track
+from surestat._core.execution.threads import single_threaded
 
 R = TypeVar("R")
 
@@ -37,9 +40,7 @@ class Partitions:
         """Return pieces that pass through `function` each time that they are loaded."""
         if not self.delayed:
             return Partitions([partial(_load_through, function, load) for load in self.pieces])
-        import dask
-
-        return Partitions([dask.delayed(function)(piece) for piece in self.pieces], delayed=True)
+        return Partitions(self._tasks(function, ()), delayed=True)
 
     def map(self, function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
         """Return ``function(piece, *its arguments)`` for each piece, in order."""
@@ -78,7 +79,7 @@ def is_partitioned(data: Any) -> bool:
     return isinstance(data, Partitions) or hasattr(type(data), "to_delayed")
 
 
-def to_partitions(data: Any) -> Partitions:
+def to_partitions(data: Any, *, optimize: bool = True) -> Partitions:
     """Split a Dask frame or array by rows. Data in memory is a single piece."""
     if isinstance(data, Partitions):
         return data
@@ -86,13 +87,59 @@ def to_partitions(data: Any) -> Partitions:
         return Partitions([lambda: data])
     if hasattr(type(data), "rechunk"):
         whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
-        return Partitions(list(whole_rows.to_delayed().ravel()), delayed=True)
-    return Partitions(data.to_delayed(), delayed=True)
+        return Partitions(list(whole_rows.to_delayed(optimize).ravel()), delayed=True)
+    import dask
+
+    # Dask's other shuffles give the rows of a merge in a new order on every pass.
+    with dask.config.set({"dataframe.shuffle.method": "tasks"}):
+        return Partitions(data.to_delayed(optimize), delayed=True)
+
+
+def pair_partitions(table: Any, other: Any, sources: tuple[str, str] = ("X", "y")) -> Partitions:
+    """Return pieces that load as (a partition of `table`, the parts of `other` with those rows).
+
+    The parts are a list, to be joined end to end, since the two may be cut at different rows.
+    Two Dask collections are computed in one graph that is not optimised: after a merge or a
+    shuffle, nothing else gives both the same order of rows.
+    """
+    left, right = (to_partitions(data, optimize=False) for data in (table, other))
+    if left.delayed or right.delayed:
+        left, right = left.on_dask(), right.on_dask()
+    left_ends, right_ends = ([0, *accumulate(side.map(len))] for side in (left, right))
+    if left_ends[-1] != right_ends[-1]:
+        raise InputError(
+            f"{sources[1]} has {right_ends[-1]:,} values and {sources[0]} has {left_ends[-1]:,} "
+            "rows; give one a row."
+        )
+    pieces = []
+    for piece, (start, stop) in zip(left.pieces, pairwise(left_ends), strict=True):
+        overlaps = [
+            (part, slice(max(start - first, 0), max(stop - first, 0)))
+            for part, (first, last) in zip(right.pieces, pairwise(right_ends), strict=True)
+            if first < stop and last > start
+        ]
+        parts, rows = zip(*overlaps or [(right.pieces[0], slice(0))], strict=True)
+        pieces.append(_combine(partial(_cut, rows), [piece, *parts], delayed=left.delayed))
+    return Partitions(pieces, left.delayed)
+
+
+def _combine(function: Callable[..., Any], pieces: list[Any], *, delayed: bool) -> Any:
+    """Return the piece that loads as ``function(*loaded pieces)``."""
+    if not delayed:
+        return partial(_load_through, function, *pieces)
+    import dask
+
+    return dask.delayed(function)(*pieces)
+
+
+def _cut(rows: Sequence[slice], piece: Any, *parts: Any) -> tuple[Any, list[Any]]:
+    return piece, [getattr(p, "iloc", p)[r] for p, r in zip(parts, rows, strict=True)]
 
 
 def _call(function: list[Callable[..., R]], piece: Any, arguments: list[Any]) -> R:
-    return function[0](piece, *arguments)
+    with single_threaded():  # The scheduler gives each of its cores a task already.
+        return function[0](piece, *arguments)
 
 
-def _load_through(function: Callable[[Any], R], load: Callable[[], Any]) -> R:
-    return function(load())
+def _load_through(function: Callable[..., R], *loads: Callable[[], Any]) -> R:
+    return function(*(load() for load in loads))

@@ -1,11 +1,13 @@
 """Blocks of work on several cores. Results keep their order, so `workers` never changes one."""
 
-import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import cache, lru_cache
+from numbers import Integral
 from threading import RLock
 from typing import TypeVar
 
@@ -16,15 +18,23 @@ from surestat._core.checks import check_count
 T = TypeVar("T")
 R = TypeVar("R")
 
+_is_single_threaded = ContextVar("is_single_threaded", default=False)
+
 
 def count_workers(workers: int | None, argument: str = "workers") -> int:
-    """Return the number of threads: -1 is every core, and None as many as BLAS may use.
+    """Return the number of threads. As in joblib, -1 is every core and -2 all but one.
 
-    The default thus obeys ``OMP_NUM_THREADS``, threadpoolctl, and the limits of joblib and Dask.
+    None is as many as BLAS may use, and so obeys ``OMP_NUM_THREADS``, threadpoolctl and joblib.
     """
     if workers is None:
-        return _BLAS_LIMIT.threads_allowed()
-    return (os.cpu_count() or 1) if workers == -1 else check_count(argument, workers)
+        count = _BLAS_LIMIT.threads_allowed()
+    elif isinstance(workers, Integral) and workers < 0:
+        from joblib import cpu_count
+
+        count = max(cpu_count() + 1 + int(workers), 1)
+    else:
+        count = check_count(argument, workers)
+    return 1 if _is_single_threaded.get() else count
 
 
 def blocks(length: int, size: int) -> list[slice]:
@@ -40,10 +50,21 @@ def serial_blas(when: bool = True) -> AbstractContextManager[None]:
     return _BLAS_LIMIT if when else nullcontext()
 
 
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep the work in this block on one core, whatever number of workers it was given."""
+    token = _is_single_threaded.set(True)
+    try:
+        with serial_blas():
+            yield
+    finally:
+        _is_single_threaded.reset(token)
+
+
 def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
     """Yield ``function(item)`` in order, with only a few results held at a time."""
     _keep_freed_memory()
-    if workers == 1 or len(items) < 2:
+    if workers == 1 or len(items) < 2 or _is_single_threaded.get():
         yield from map(function, items)
         return
     pending: deque[Future[R]] = deque()
@@ -61,6 +82,8 @@ class _SharedBlasLimit:
 
     def __init__(self) -> None:
         self._lock, self._holders, self._before = RLock(), 0, 1
+        self._limits = ExitStack()
+        self._limited: ThreadpoolController | None = None
 
     def threads_allowed(self) -> int:
         with self._lock:
@@ -70,15 +93,18 @@ class _SharedBlasLimit:
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._holders:
-                self._before, self._limit = self.threads_allowed(), _blas().limit(limits=1)
+            self._before = self.threads_allowed()
+            if (libraries := _blas()) is not self._limited:
+                self._limits.enter_context(libraries.limit(limits=1))
+                self._limited = libraries
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limit.restore_original_limits()
+                self._limits.close()
+                self._limited = None
 
 
 _BLAS_LIMIT = _SharedBlasLimit()
@@ -93,8 +119,14 @@ def _keep_freed_memory() -> None:
     bytes(2**24)
 
 
-@cache
 def _blas() -> ThreadpoolController:
-    import numpy  # noqa: F401  (it loads the BLAS that the controller looks for)
+    """Return the BLAS libraries that are loaded. Scipy brings its own, often after numpy's."""
+    import numpy  # noqa: F401
 
+    return _find_blas(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _find_blas(modules_imported: int) -> ThreadpoolController:
+    """Search the process's libraries, which is slow, again only after an import."""
     return ThreadpoolController().select(user_api="blas")
