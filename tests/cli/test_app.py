@@ -1,16 +1,20 @@
 """How any command starts and ends."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+import dask.array as da
 import polars as pl
 import pytest
+from dask.distributed import LocalCluster
 
 from surestat import InputError
-from surestat.cli import _app
+from surestat._core.data.partitions import to_partitions
+from surestat.cli import _app, _cluster
 from surestat.cli._options import Output, Reading
 
 COMMANDS = ["demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce"]
@@ -147,3 +151,78 @@ def test_a_malformed_scheduler_address_is_bad_input(cluster):
     address = cluster.scheduler_address.replace("tcp:", "nonsense:")
     with pytest.raises(InputError, match="Cannot reach --scheduler"):
         Reading(scheduler=address).cluster().__enter__()
+
+
+@pytest.fixture
+def shell(run):
+    """Predict 3,000 rows, with a warning, after some shell settings and with redirections."""
+    table = pl.DataFrame({"x": range(3000), "y": [i * i % 7 for i in range(3000)]})
+    table.write_csv("t.csv")
+    table.with_columns(extra=0).write_csv("new.csv")
+    code = "import sys; from surestat.cli import main; sys.exit(main())"
+    command = shlex.join([sys.executable, "-B", "-u", "-c", code])
+
+    def shell(before, after):
+        line = f"{before}; {command} predict t.csv new.csv --target y --model ridge {after}"
+        return subprocess.run(["bash", "-c", line], capture_output=True, text=True)
+
+    return shell
+
+
+@pytest.mark.parametrize("ending", ["> p.csv", "--out p.parquet", "--out p.xlsx", ">&-"])
+def test_output_that_cannot_be_written_whole_gets_a_message_and_status_2(shell, ending):
+    done = shell("ulimit -f 20", ending)
+    assert done.returncode == 2
+    assert done.stderr.splitlines()[-1].startswith("error: ")
+    assert "Traceback" not in done.stderr
+    assert {path.name for path in Path().iterdir()} <= {"t.csv", "new.csv", "p.csv"}
+
+
+def test_with_standard_error_closed_warnings_stay_out_of_the_table(shell):
+    done = shell(":", "2>&-")
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 3001)
+    assert done.stdout.startswith("prediction,")
+
+
+def test_a_cluster_that_goes_away_gets_one_message(monkeypatch):
+    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 2)
+
+    def lose(cluster):
+        with Reading(scheduler=cluster.scheduler_address).cluster():
+            cluster.close()
+            to_partitions(da.ones(4, chunks=2)).map(len)
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        pytest.raises(InputError, match="stopped, or lost its workers"),
+    ):
+        lose(cluster)
+
+
+def documented_options():
+    """Yield each option that a page names, with the commands that the page is about."""
+    root = Path(__file__).parents[2]
+    methods = {
+        "twosample": ["compare"],
+        "conformal": ["predict"],
+        "lifetest": ["lifetest", "plan"],
+        "operators": [name for name in COMMANDS if name.startswith("learn-")],
+    }
+    for page in [root / "README.md", *sorted((root / "docs").rglob("*.md"))]:
+        paragraphs = page.read_text(encoding="utf-8").split("\n\n")
+        text = "\n".join(part for part in paragraphs if "python -m" not in part)
+        for option in sorted(set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text)) - {"--help"}):
+            yield page.name, option, methods.get(page.parent.name, COMMANDS)
+
+
+def test_every_documented_option_exists():
+    arguments = {name: _app.app[name].assemble_argument_collection() for name in COMMANDS}
+    known = {name: {n for each in arguments[name] for n in each.names} for name in COMMANDS}
+    documented = list(documented_options())
+    assert len(documented) > 50
+    assert [
+        (page, option)
+        for page, option, commands in documented
+        if not any(option in known[command] for command in commands)
+    ] == []

@@ -1,12 +1,18 @@
 """Tables and reports on their way out."""
 
 import base64
+import csv
 import math
 import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
+import matplotlib
 import polars as pl
 import pytest
 from python_calamine import load_workbook
@@ -116,3 +122,65 @@ def test_the_plot_keeps_any_script_as_text():
     write_report(Echo("温度 <b> $x^$"), Path("r.html"))
     (picture,) = re.findall(r'base64,(.*?)"', Path("r.html").read_text(encoding="utf-8"))
     assert "温度 &lt;b&gt; $x^$</text>" in base64.b64decode(picture).decode()
+
+
+def test_reports_on_several_threads_leave_the_process_as_it_was():
+    write_report(Echo("first"), Path("r.html"))
+    before = dict(matplotlib.rcParams), list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda i: write_report(Echo("a"), Path(f"{i}.html")), range(8)))
+    assert (dict(matplotlib.rcParams), warnings.filters) == before
+
+
+def cells_of(path):
+    if path.suffix == ".xlsx":
+        rows = load_workbook(path).get_sheet_by_index(0, load_merged_cells=False).to_python()
+    else:
+        rows = list(csv.reader(path.read_text(encoding="utf-8").splitlines(keepends=True)))
+    return [row[0] for row in rows[1:]]
+
+
+IDS = ["123456789012345678", "123456789012345679"]
+UUIDS = [str(UUID(int=i)) for i in (0, 2**127)]
+BERLIN = pl.Series([datetime(2024, 10, 27, hour, 30, tzinfo=UTC) for hour in (0, 1)])
+BERLIN = BERLIN.dt.convert_time_zone("Europe/Berlin")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    ("column", "read", "expected"),
+    [
+        (list(map(int, IDS)), str, IDS),
+        (list(map(Decimal, IDS)), str, IDS),
+        ([Decimal("0.35"), Decimal("12.10")], float, [0.35, 12.1]),
+        (pl.Series([0.35], dtype=pl.Float32), float, [0.35]),
+        ([0.1 + 0.2, 1e-300], float, [0.1 + 0.2, 1e-300]),
+        ([" pad ", "<r>a</r>", "a\nb", "_x0041_"], str, [" pad ", "<r>a</r>", "a\nb", "_x0041_"]),
+        ([UUID(text).bytes for text in UUIDS], str, UUIDS),
+        ([b"\xff\x00"], str, ["ff00"]),
+        ([[1.5, 2.0]], str, ["[1.5, 2.0]"]),
+        ([{"a": "ü"}], str, ['{"a": "ü"}']),
+        (BERLIN, lambda t: datetime.fromisoformat(t).timestamp(), BERLIN.dt.epoch("s").to_list()),
+        ([date(1815, 6, 18)], str, ["1815-06-18"]),
+        ([datetime(2024, 1, 1, 0, 0, 0, 1)], lambda text: text[-7:], [".000001"]),
+        ([time(7, 30)], time.fromisoformat, [time(7, 30)]),
+        ([timedelta(seconds=1.5), timedelta(0)], float, [1.5, 0]),
+        (pl.Series([int(IDS[1])]).cast(pl.Duration("ns")), str, ["123456789.012345679"]),
+    ],
+)
+def test_no_value_is_changed_on_the_way_out(suffix, column, read, expected):
+    write_table(pl.DataFrame({"kept": column, "answer": 1.0}), Path(f"out{suffix}"))
+    assert list(map(read, cells_of(Path(f"out{suffix}")))) == expected
+
+
+def test_a_sheet_keeps_its_own_types_where_they_are_exact():
+    row = {"a": 10**15 - 1, "b": Decimal("0.350"), "c": datetime(2024, 1, 31, 7, 30), "d": True}
+    write_table(pl.DataFrame([row]), Path("out.xlsx"))
+    rows = load_workbook("out.xlsx").get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert rows[1] == list((row | {"b": 0.35}).values())
+
+
+def test_text_too_long_for_a_sheet_is_refused():
+    with pytest.raises(InputError, match="'note' holds 32,768 characters at row index 1"):
+        write_table(pl.DataFrame({"note": ["a", "a" * 2**15]}), Path("out.xlsx"))
+    assert not list(Path().iterdir())

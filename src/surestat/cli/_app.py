@@ -11,8 +11,8 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from surestat import InputError, SurestatWarning, __version__
-from surestat._core.reporting.summary import printable
 from surestat.cli._options import Run, current_run
+from surestat.cli._streams import tell
 from surestat.cli.compare import compare
 from surestat.cli.demo import demo
 from surestat.cli.learn_kernel import learn_kernel
@@ -60,7 +60,9 @@ def run(arguments: Sequence[str]) -> int:
         stack.enter_context(_guarding_outputs(bound.arguments))
         stack.enter_context(warnings.catch_warnings(action="always", category=SurestatWarning))
         warnings.showwarning = _show_warning
-        return command(*bound.args, **bound.kwargs) or 0
+        status = command(*bound.args, **bound.kwargs) or 0
+        sys.stdout.flush()  # If this fails, no file is replaced.
+        return status
 
 
 def _guarding_outputs(arguments: Mapping[str, Any]) -> AbstractContextManager[None]:
@@ -84,4 +86,4 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     shown = current_run.get(Run("")).warnings
     if str(message) not in shown:
         shown.append(str(message))
-        print(f"warning: {printable(message)}", file=sys.stderr)
+        tell("warning", message)

@@ -2,33 +2,25 @@
 
 import atexit
 import gc
-import io
-import os
 import sys
 import traceback
 from collections.abc import Sequence
 
 from surestat._core.errors import InputError, NoEstimateError
-from surestat._core.reporting.summary import printable
+from surestat.cli._streams import flush_or_discard, prepare_streams, tell
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
         _reduce_garbage_collection()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a letter shows its code. A pipe or file loses nothing.
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
+        prepare_streams()
         # Imported here, so that Ctrl-C is quiet from the first moment.
         from surestat.cli._app import run
 
-        status = run(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
+        return run(sys.argv[1:] if arguments is None else arguments)
     except (BrokenPipeError, SystemExit):  # Rich, which prints the help, raises the second.
-        # Python flushes once more as it exits, and would complain about the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
         return 130
@@ -42,7 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python's own status would be 1, which a script takes for a met --fail-below.
         traceback.print_exc()
         return 70
-    return status
+    finally:
+        flush_or_discard(sys.stdout)
+        flush_or_discard(sys.stderr)
 
 
 def _reduce_garbage_collection() -> None:
@@ -52,5 +46,5 @@ def _reduce_garbage_collection() -> None:
 
 
 def _fail(cause: object) -> int:
-    print(f"error: {printable(' '.join(str(cause).splitlines()))}", file=sys.stderr)
+    tell("error", " ".join(str(cause).splitlines()))
     return 2

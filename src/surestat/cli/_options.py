@@ -1,11 +1,10 @@
 """Options that several commands share: how to read tables and how to show a result."""
 
 import json
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,8 +12,8 @@ from cyclopts import Parameter, validators
 
 from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
-from surestat._core.errors import InputError
 from surestat._core.reporting.result import Result
+from surestat.cli._cluster import connected, require_dask
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 
 Repeated = Annotated[tuple[str, ...], Parameter(show_default=False)]
 Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
-
-_CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -97,26 +94,14 @@ class Reading(Format):
         source = _opened()[path] = _opened().get(path) or open_table(path, self)
         return source.date_names() if dates else list(source.names)
 
-    @contextmanager
-    def cluster(self) -> Iterator[None]:
+    def cluster(self) -> AbstractContextManager[None]:
         """Connect to the scheduler, if one is named, while the analysis runs."""
-        if self.scheduler is None:
-            yield
-            return
-        _require_dask()
-        from dask.distributed import Client
-
-        try:
-            client = Client(self.scheduler, timeout=_CONNECT_SECONDS)
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot reach --scheduler {self.scheduler}: {error}") from error
-        with client:
-            yield
+        return nullcontext() if self.scheduler is None else connected(self.scheduler)
 
     def _placed(self, rows: Any) -> Any:
         if self.scheduler is None or not isinstance(rows, Partitions):
             return rows
-        _require_dask()
+        require_dask()
         return rows.on_dask()
 
 
@@ -148,8 +133,3 @@ class Output:
 
             run = current_run.get()
             write_report(result, self.report, command=run.command, warnings=run.warnings)
-
-
-def _require_dask() -> None:
-    if find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask. Install surestat with its extra, surestat[dask].")

@@ -78,12 +78,14 @@ class Summary:
     guarantee: Guarantee
     tables: Sequence[Table] = ()
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     def text(self) -> str:
         """Return plain text."""
         return "\n\n".join(
             [
                 _paragraph(self.answer),
+                *(_paragraph(f"Warning: {warning}") for warning in self.warnings),
                 *(table.text() for table in self.tables if table.rows),
                 *map(_paragraph, self.notes),
                 _paragraph(str(self.guarantee)),
@@ -95,6 +97,7 @@ class Summary:
         return "\n".join(
             [
                 f'<p class="answer"><strong>{escape(printable(self.answer))}</strong></p>',
+                *(f'<p class="warning">Warning: {escape(printable(w))}</p>' for w in self.warnings),
                 *(table.html() for table in self.tables if table.rows),
                 *(f'<p class="note">{escape(printable(note))}</p>' for note in self.notes),
                 f'<p class="guarantee">{escape(printable(self.guarantee))}</p>',

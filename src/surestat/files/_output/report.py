@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING
 from warnings import catch_warnings, filterwarnings
 
@@ -14,6 +15,9 @@ from surestat.files._output.safe import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Matplotlib's settings and the warning filters belong to the process, not to a thread.
+_DRAWING = Lock()
 
 
 def write_report(
@@ -30,11 +34,14 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.filters["printable"] = printable
+    summary = result.summary()
+    with _DRAWING:
+        picture = _to_data_url(result.plot())
     page = environment.get_template("report.html").render(
-        summary=result.summary(),
-        picture=_to_data_url(result.plot()),
+        summary=summary,
+        picture=picture,
         command=command,
-        warnings=warnings,
+        warnings=list(dict.fromkeys([*summary.warnings, *warnings])),
         version=__version__,
     )
     with replacing(path) as draft:

@@ -19,7 +19,12 @@ _held: ContextVar[ExitStack] = ContextVar("held")
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to, which replaces `path` if the block ends well."""
     with ExitStack() as own:
-        yield own.enter_context(_draft_of(path))
+        try:
+            yield own.enter_context(_draft_of(path))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
         if (drafts := _held.get(None)) is not None:
             drafts.push(own.pop_all())
 
