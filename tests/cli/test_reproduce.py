@@ -4,7 +4,9 @@ from typing import get_args
 
 import pytest
 
-from surestat.studies import StudyName
+from surestat.conformal import ConformalRidge
+from surestat.studies import Lab, StudyName
+from surestat.studies.conformal._ridge import ridge_against_rows
 
 
 @pytest.mark.parametrize("name", get_args(StudyName))
@@ -17,9 +19,21 @@ def test_every_quick_study_gives_referenced_figures_and_a_report(run, name):
     assert all(finding["value"] is not None for finding in findings)
     referenced = [finding for finding in findings if finding["reference"] is not None]
     assert {finding["source"] for finding in referenced} <= {"paper", "theory", "ours"}
-    assert sum(finding["agrees"] for finding in referenced) > len(referenced) / 2
+    assert len(referenced) > 10
+    assert [finding["quantity"] for finding in referenced if not finding["agrees"]] == []
     assert any(each["panels"] for each in study["experiments"])
     assert "figures that have a reference" in Path("study.html").read_text(encoding="utf-8")
+
+
+def test_a_quick_study_catches_sets_that_cover_too_little(monkeypatch):
+    intervals = ConformalRidge.predict_interval
+    monkeypatch.setattr(
+        ConformalRidge,
+        "predict_interval",
+        lambda self, X, *_, **__: intervals(self, X, confidence_level=0.85),
+    )
+    findings = ridge_against_rows(Lab(quick=True)).findings
+    assert any(finding.agrees is False for finding in findings)
 
 
 def test_an_unknown_study_is_refused(run):

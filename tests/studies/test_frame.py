@@ -61,11 +61,13 @@ def test_agreement(reference, relation, allowances, agrees):
 def test_a_study_counts_and_marks_its_disagreements():
     plain = Finding("level", 0.2, 0.01)
     findings = [plain, plain.against(0.05, "theory", "at most"), plain.against(0.21, "paper")]
+    own = Experiment("Code", "", [plain.against(0.2, "ours")])
     series = [Series.of("ours", [1, 2, 3], findings), Series("", [1, 3], [0.2, 0.2], 0.1, "band")]
     experiment = Experiment("Level", "Settings.", findings, [Panel("Level", "x", "y", series, "x")])
-    study = Study("toy", "A toy", Lab(), [experiment], ["A remark."])
+    study = Study("toy", "A toy", Lab(), [experiment, own], ["A remark."])
     check_result(study)
-    assert "1 of the 2 figures" in str(study)
+    assert "1 of the 2 figures" in study.summary().answer
+    assert "1 of 1 whose reference is our own" in study.summary().answer
     assert str(study).count("DIFFERS") == 1
     verdicts = [finding["agrees"] for finding in study.to_dict()["experiments"][0]["findings"]]
     assert verdicts == [None, False, True]

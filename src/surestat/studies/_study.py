@@ -75,11 +75,18 @@ class Study(Result):
 
     def summary(self) -> Summary:
         """Return the tally of agreements, a table for each experiment, and the remarks."""
-        verdicts = [finding.agrees for finding in self.findings if finding.agrees is not None]
+        outside = [f.agrees for f in self.findings if f.source in ("paper", "theory")]
+        own = [f.agrees for f in self.findings if f.source == "ours"]
         answer = (
-            f"{self.title}: {sum(verdicts)} of the {len(verdicts)} figures that have a reference "
-            f"agree with it ({'quick run' if self.quick else 'full size'}, seed {self.seed})."
+            f"{self.title}: {outside.count(True)} of the {len(outside)} figures that have a "
+            "reference in the paper or in theory agree with it "
+            f"({'quick run' if self.quick else 'full size'}, seed {self.seed})."
         )
+        if own:
+            answer += (
+                f" So do {own.count(True)} of {len(own)} whose reference is our own, which check "
+                "the code and not the paper."
+            )
         tables = [experiment.table() for experiment in self.experiments]
         settings = [f"{e.title}. {e.description}" for e in self.experiments if e.description]
         return Summary(self.title, answer, self.guarantee, tables, [*settings, *self.remarks])

@@ -71,7 +71,7 @@ def lasso_against_columns(lab: Lab) -> Experiment:
 
 def lasso_against_rows(lab: Lab) -> Experiment:
     """Grow n and d together, at one penalty."""
-    rows, sets, new_rows = lab.size(quick=(ROWS[:2], 4, 20), full=(ROWS, 100, 2000))
+    rows, sets, new_rows = lab.size(quick=(ROWS[:2], 20, 40), full=(ROWS, 100, 2000))
     runs = [simulate(lab, "Lasso", _naive_and_full, (n, n // 4), sets, new_rows) for n in rows]
     limit, findings = theory.lasso(0.25, 1.0), []
     for n, run, naive, full in zip(rows, runs, _NAIVE_BY_ROWS, _FULL_BY_ROWS, strict=False):

@@ -129,7 +129,8 @@ def tuned_ridge(lab: Lab) -> Experiment:
 
 
 def _size(lab: Lab) -> tuple[int, int]:
-    return lab.size(quick=(8, 200), full=(200, 2000))
+    # With fewer training sets, the standard error of a quartile cannot be estimated.
+    return lab.size(quick=(30, 200), full=(200, 2000))
 
 
 def _published_ridge(sample: Sample, tau: float | Floats) -> ConformalRidge:
