@@ -28,6 +28,7 @@ def test_every_library_gives_the_same_columns(convert):
     columns = to_columns(convert(MIXED), "x")
     assert [c.kind for c in columns] == ["number", "category", "boolean", "date", "date", "number"]
     assert columns[1].levels == ("a", "b")
+    assert [c.name for c in columns if c.duration] == ["wait"]
     ends = [(1, 3), (1, 0), (1, 0), (DAY, 2 * DAY), (0, DAY), (1, 2)]
     np.testing.assert_array_equal([c.values for c in columns], [[a, np.nan, b] for a, b in ends])
 

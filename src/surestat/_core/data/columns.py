@@ -54,6 +54,8 @@ class Column:
         The name of the column of lists, such as an embedding, of which this is one entry.
     bits
         The size of the floats in which the values were stored: 16, 32 or 64.
+    duration
+        Whether the numbers were durations.
     """
 
     name: Hashable
@@ -62,6 +64,7 @@ class Column:
     levels: tuple[str, ...] = ()
     block: Hashable | None = None
     bits: int = 64
+    duration: bool = False
 
     @property
     def gaps(self) -> Mask:
@@ -236,7 +239,7 @@ def _from_array(array: NDArray[Any], name: Hashable, source: str) -> Column:
         case "M":
             return Column(name, "date", (array - _EPOCH) / _SECOND)
         case "m":
-            return Column(name, "number", array / _SECOND)
+            return Column(name, "number", array / _SECOND, duration=True)
         case "U" | "S" | "T" | "O":
             return _from_objects(array.tolist(), name, source)
     raise InputError(
@@ -267,7 +270,8 @@ def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
     assert kind is not None
     values = np.full(len(cells), np.nan)
     values[rows] = [_to_float(cells[row]) for row in rows]
-    return Column(name, kind, values)
+    duration = bool(rows) and isinstance(cells[rows[0]], datetime.timedelta)
+    return Column(name, kind, values, duration=duration)
 
 
 def _category(name: Hashable, cells: list[Any], codes: NDArray[Any], gaps: Mask) -> Column:
@@ -356,6 +360,11 @@ def to_columns(
                 f"{columns[0].name!r} has {len(columns[0].values):,}; give them one length."
             )
     return columns
+
+
+def column_names(data: Any, source: str) -> list[Hashable]:
+    """Return the names of the columns, without converting any."""
+    return list(_open(data, source)[1])
 
 
 def as_table(data: Any, names: Iterable[Hashable] = ()) -> Any:
