@@ -9,13 +9,14 @@ import os
 # Before numpy loads: every library starts on one thread, and a case asks for more.
 os.environ["OMP_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = "1"
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Literal, get_args
 
 import cyclopts
 
 from benchmarks.harness import Row, Unit
-from benchmarks.pages import DOCS, describe_machine, markdown_table, write_section
+from benchmarks.pages import DOCS, describe_machine, write_rows
 
 Name = Literal["twosample", "conformal", "lifetest", "operators", "files"]
 
@@ -30,7 +31,7 @@ def main(*names: Name, write: bool = False) -> int:
     names
         The parts to run; by default all.
     write
-        Rewrite those parts of docs/benchmarks.md.
+        Rewrite those parts' headline rows and missed targets in docs/benchmarks.md.
     """
     missed = False
     for name in names or get_args(Name):
@@ -38,24 +39,34 @@ def main(*names: Name, write: bool = False) -> int:
         print(f"\n{name}")
         rows = []
         for row in part.sweep():
-            print("  " + " | ".join(filter(None, _cells(row))).replace("**", ""), flush=True)
+            print("  " + " | ".join(filter(None, _cells(row))), flush=True)
             rows.append(row)
         print(_tally(rows))
         missed |= any(row.missed for row in rows)
         if write:
-            machine = describe_machine(getattr(part, "PEERS", ()))
-            table = markdown_table(_HEADER, map(_cells, rows))
-            command = f"From `python -m benchmarks {name} --write` on {machine}."
-            section = f"## {name}\n\n{_tally(rows)}\n\n{table}\n\n{command}"
-            write_section(DOCS / "benchmarks.md", name, section)
+            _write(name, rows, getattr(part, "PEERS", ()))
     return int(missed)
+
+
+def _write(name: str, rows: list[Row], peers: Sequence[str]) -> None:
+    """Replace the rows of one part in the page's three tables."""
+    page = DOCS / "benchmarks.md"
+    headlines = [_cells(row) for row in rows if row.is_headline]
+    misses = [_cells(row) for row in rows if row.missed]
+    for section, table, columns in (
+        ("headlines", headlines, ("Case", "Ours", "Against", "Ratio", "Remark")),
+        ("misses", misses, ("Case", "Against", "Ratio", "Target")),
+    ):
+        chosen = [[cells[_HEADER.index(column)] for column in columns] for cells in table]
+        write_rows(page, section, name, chosen)
+    write_rows(page, "runs", name, [[_tally(rows), describe_machine(peers)]])
 
 
 def _cells(row: Row) -> list[str]:
     verdicts = {
         "met": bool(row.met),
-        "**missed**": row.missed,
-        "**peer wins**": row.peer_wins,
+        "MISSED": row.missed,
+        "peer wins": row.peer_wins,
         "not installed": bool(row.against) and row.theirs is None,
     }
     verdict = ", ".join(text for text, holds in verdicts.items() if holds)

@@ -15,8 +15,8 @@ _LIBRARIES = ("surestat", "numpy", "scipy", "numba", "sklearn", "polars", "panda
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Return a table, without the columns that are empty throughout."""
     columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
-    head, *body = ([cell.replace("|", r"\|") for cell in row] for row in zip(*columns, strict=True))
-    return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
+    head, *body = zip(*columns, strict=True)
+    return "\n".join(map(_markdown_row, [head, ["---"] * len(head), *body]))
 
 
 def write_section(page: Path, name: str, text: str) -> None:
@@ -25,6 +25,16 @@ def write_section(page: Path, name: str, text: str) -> None:
     before, found, rest = page.read_text(encoding="utf-8").partition(start)
     after = rest[rest.index(end) + len(end) :] if found else "\n"
     page.write_text(f"{before.rstrip()}\n\n{start}\n{text}\n{end}{after}", encoding="utf-8")
+
+
+def write_rows(page: Path, name: str, key: str, rows: Iterable[Sequence[str]]) -> None:
+    """In the table of section `name`, replace the rows whose first cell is `key`."""
+    text = page.read_text(encoding="utf-8")
+    table = text.partition(f"<!-- {name} -->")[2].partition(f"<!-- /{name} -->")[0]
+    head, rule, *body = table.strip().splitlines()
+    body = [line for line in body if not line.startswith(f"| {key} |")]
+    body += [_markdown_row([key, *row]) for row in rows]
+    write_section(page, name, "\n".join([head, rule, *sorted(body, key=lambda s: s.split("|")[1])]))
 
 
 def describe_machine(peers: Sequence[str] = ()) -> str:
@@ -38,6 +48,10 @@ def describe_machine(peers: Sequence[str] = ()) -> str:
         f"{_processor()}, {os.cpu_count()} cores, {gigabytes:.0f} GB, {platform.system()}; "
         f"Python {platform.python_version()}, {versions}"
     )
+
+
+def _markdown_row(cells: Sequence[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
 def _processor() -> str:

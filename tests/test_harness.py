@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import harness
-from benchmarks.pages import markdown_table, write_section
+from benchmarks.pages import markdown_table, write_rows, write_section
 
 
 def test_verdicts():
@@ -36,3 +36,16 @@ def test_a_section_is_rewritten_in_place(tmp_path):
 
 def test_tables_drop_empty_columns_and_escape_bars():
     assert markdown_table(["a", "b"], [["|x|", ""]]) == "| a |\n| --- |\n| \\|x\\| |"
+
+
+def test_one_part_of_a_table_is_rewritten(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# Title\n")
+    write_section(page, "t", markdown_table(["part", "x"], [["a", "old"], ["b", "kept"]]))
+    write_rows(page, "t", "a", [["2"], ["1"]])
+    assert "| --- |\n| a | 2 |\n| a | 1 |\n| b | kept |\n<!-- /t -->" in page.read_text()
+
+
+def test_a_baseline_has_only_the_libraries_that_the_command_loads(tmp_path):
+    row, _ = harness.command_rows("--help", tmp_path, ["cyclopts", "numba"], repeats=1)
+    assert row.against == "`import cyclopts`"
