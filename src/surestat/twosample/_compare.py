@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import check_count
-from surestat._core.data.columns import Column
 from surestat._core.errors import warn
 from surestat._core.execution.threads import count_workers
 from surestat._core.reporting.guarantee import Guarantee
@@ -18,7 +17,7 @@ from surestat.twosample._omnibus.findings.pairs import Excerpt, excerpt_rows
 from surestat.twosample._omnibus.findings.warnings import list_warnings
 from surestat.twosample._omnibus.procedure import fit_features, permutation_test
 from surestat.twosample._report.comparison import Comparison
-from surestat.twosample._resampling.bins import BinAssignment, assign_rows
+from surestat.twosample._resampling.bins import assign_rows
 from surestat.twosample._resampling.groups import assign_groups
 
 MOST_RESAMPLES = 10**6
@@ -73,15 +72,14 @@ def compare(
     check_width(len(kinds))
 
     if group is None:
-        bins, x_group, y_group = assign_rows(x.spans, y.spans, rng), None, None
+        bins, x_group, y_group = assign_rows(x.spans, y.spans, rng, len(kinds)), None, None
     else:
         bins, (x_group, y_group) = (
-            assign_groups(group, x.spans, y.spans, rng),
+            assign_groups(group, x.spans, y.spans, rng, len(kinds)),
             np.split(group, [x.rows]),
         )
-    x_fitting, x_excerpt = _draw_rows(x, bins.assignments[0], x_group, rng)
-    y_fitting, y_excerpt = _draw_rows(y, bins.assignments[1], y_group, rng)
-    features = fit_features([x_fitting, y_fitting], kinds, bins, workers, rng)
+    x_excerpt, y_excerpt = _draw_excerpt(x, x_group, rng), _draw_excerpt(y, y_group, rng)
+    features = fit_features((x, y), kinds, bins, workers, rng)
     outcome = permutation_test(features, (x, y), bins, n_resamples, rng)
 
     encoding, profiles, fused = features.encoding, outcome.profiles, outcome.statistics
@@ -114,22 +112,11 @@ def compare(
     )
 
 
-def _draw_rows(
-    sample: Sample,
-    assignments: list[BinAssignment],
-    group: Integers | None,
-    rng: np.random.Generator,
-) -> tuple[list[Column], Excerpt]:
-    """Return a sample's fitting rows, and the excerpt on which pairs of columns are tested."""
+def _draw_excerpt(sample: Sample, group: Integers | None, rng: np.random.Generator) -> Excerpt:
+    """Return the rows on which pairs of columns are tested."""
     rows = excerpt_rows(sample.rows, len(sample.names), rng)
-    fitting, excerpt = zip(
-        *sample.partitions.map(_pick, assignments, sample.split(rows)), strict=True
-    )
-    return stack(fitting), Excerpt(stack(excerpt), None if group is None else group[rows])
-
-
-def _pick(columns: list[Column], assignment: BinAssignment, rows: Integers) -> list[list[Column]]:
-    return [take(columns, np.flatnonzero(assignment() & 1)), take(columns, rows)]
+    excerpt = stack(sample.partitions.map(take, sample.split(rows)))
+    return Excerpt(excerpt, None if group is None else group[rows])
 
 
 def _guarantee(*, grouped: bool) -> Guarantee:

@@ -13,6 +13,7 @@ from surestat.twosample._omnibus.features import chunks, loops, sums
 from surestat.twosample._omnibus.features import grid as cells
 from surestat.twosample._omnibus.features.encoding import fit_encoding
 from surestat.twosample._omnibus.features.geometry import fit_geometry
+from surestat.twosample._omnibus.features.surprise.scores import fit_surprise
 from tests.twosample.tables import customers
 
 FINITE_OR_GAP = st.floats(allow_infinity=False) | st.integers(-3, 3).map(float)
@@ -22,7 +23,7 @@ FINITE_OR_GAP = st.floats(allow_infinity=False) | st.integers(-3, 3).map(float)
 @given(arrays(float, st.integers(2, 600), elements=FINITE_OR_GAP))
 def test_the_index_finds_the_cell_that_counting_does(locate, values):
     grid = cells.fit_grid(values[None, ::2])
-    expected = (values[:, None] >= grid.edges).sum(1) + (values[:, None] > grid.edges).sum(1)
+    expected = (values[:, None] >= grid.lower).sum(1) + (values[:, None] > grid.upper).sum(1)
     expected[np.isnan(values)] = cells.CELLS - 1
     found = locate(grid, 0, values)
     np.testing.assert_array_equal(found.cells, expected)
@@ -38,7 +39,10 @@ def test_bin_sums_equal_the_features_added_row_by_row(monkeypatch, compiled_from
     encoding, scaled = fit_encoding(columns, ["number"] * 3)
     geometry = fit_geometry(scaled)
     bins = rng.choice(4, 3000, p=[0.8, 0.05, 0.1, 0.05]).astype(np.uint16)
-    found = sums.FeatureMap(encoding, geometry, 3000, 1)("x", 3, columns, lambda: 2 * bins)
+    features = sums.FeatureMap(
+        encoding, geometry, fit_surprise(columns, encoding, 3000)[0], 3000, 1
+    )
+    found = features("x", 3, columns, lambda: 2 * bins, 0, np.arange(3000))
     found = geometry.finish(found.features)
 
     s = scaled.astype(float)

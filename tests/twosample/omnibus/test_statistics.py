@@ -14,7 +14,7 @@ def test_a_columns_pvalue_agrees_with_all_relabellings():
     feature = (feature - feature.mean()) / np.linalg.norm(feature - feature.mean())
     splits = [abs(feature[list(part)].sum()) for part in combinations(range(14), 5)]
     exact = np.mean(np.array(splits) >= splits[0] - 1e-9)
-    column = ColumnFeatures(np.arange(1), feature[None, None], np.ones((1, 1)))
+    column = ColumnFeatures(feature[None], np.ones(1), np.array([1]))
     labellings, rng = (
         StratifiedPermutations(np.arange(14) < 5, np.zeros(14, int)),
         np.random.default_rng(0),

@@ -1,31 +1,30 @@
 """The steps of the omnibus test: fit the features, sum them over bins, and permute the bins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from surestat._core.data.columns import Column, ColumnKind
 from surestat._core.execution.progress import track
-from surestat._core.execution.threads import serial_blas
-from surestat._core.types import Floats
-from surestat.twosample._input.sample import Sample, stack, take
-from surestat.twosample._omnibus.features.encoding import fit_encoding
-from surestat.twosample._omnibus.features.geometry import fit_geometry
+from surestat._core.types import Floats, Integers
+from surestat.twosample._input.sample import Sample
+from surestat.twosample._omnibus.features.fitting import Features, fit_features
 from surestat.twosample._omnibus.features.profile import Profile
-from surestat.twosample._omnibus.features.sums import FeatureMap
-from surestat.twosample._omnibus.statistics.candidates import column_features, list_candidates
+from surestat.twosample._omnibus.features.sums import Sums
+from surestat.twosample._omnibus.features.surprise.scores import Exceedances
+from surestat.twosample._omnibus.statistics.candidates import WEIGHTS, list_candidates
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
+from surestat.twosample._omnibus.statistics.tails import count_tails
 from surestat.twosample._resampling.bins import Bins
 from surestat.twosample._resampling.fusion import fuse, to_evidence
 from surestat.twosample._resampling.permutations import BATCH, ResamplingScheme
 from surestat.twosample._resampling.pvalues import permutation_pvalue
 
-# Below this width, the products of the fit are too thin to gain from BLAS's threads.
-_THREADED_COLUMNS = 256
+__all__ = ["Outcome", "fit_features", "permutation_test"]
+
 # The candidates are on the scale of a squared z-score, on which this much is negligible.
 _SMALLEST_SPAN = 0.5
 
@@ -38,16 +37,25 @@ class Outcome:
     ----------
     statistics
         The fused statistic of the observed labelling, then those of the permutations.
+    candidates
+        The same for each candidate, by name.
     marginals, labellings
         What the tests of single columns need.
     profiles
         The counts and moments of each sample.
+    tails
+        The most surprising of the pooled rows, in order of score and of falling value.
+    segment_scores
+        The observed z-score of each segment's residuals.
     """
 
     statistics: Floats
-    marginals: Sequence[ColumnFeatures]
+    candidates: dict[str, Floats]
+    marginals: ColumnFeatures
     labellings: ResamplingScheme
     profiles: tuple[Profile, Profile]
+    tails: Exceedances
+    segment_scores: Floats
 
     @property
     def pvalue(self) -> float:
@@ -55,44 +63,58 @@ class Outcome:
         return permutation_pvalue(self.statistics)
 
 
-def fit_features(
-    fitting: Sequence[list[Column]],
-    kinds: Sequence[ColumnKind],
-    bins: Bins,
-    workers: int,
-    rng: np.random.Generator,
-) -> FeatureMap:
-    """Fit on the `fitting` rows of both samples, shuffled so that their order tells no label."""
-    pooled = stack(fitting)
-    encoding, scaled = fit_encoding(take(pooled, rng.permutation(len(pooled[0].values))), kinds)
-    with serial_blas(scaled.shape[1] < _THREADED_COLUMNS):
-        geometry = fit_geometry(scaled)
-    return FeatureMap(encoding, geometry, sum(bins.rows_used), workers)
-
-
 def permutation_test(
-    features: FeatureMap,
+    features: Features,
     samples: Sequence[Sample],
     bins: Bins,
     n_resamples: int,
     rng: np.random.Generator,
 ) -> Outcome:
     """Sum the features over the bins in one pass over the rows, then permute the bins."""
-    x, y = (
-        sample.partitions.sum(partial(features, sample.source, count), assignments)
-        for sample, count, assignments in zip(samples, bins.counts, bins.assignments, strict=True)
-    )
-    sums = features.geometry.finish(
+    x, y = (_read(features, samples, bins, side) for side in range(2))
+    sums = features.of_rows.geometry.finish(
         {name: bins.interleave(x.features[name], y.features[name]) for name in x.features}
     )
-    scores = Standardiser.of(bins)
-    marginals = column_features(sums, features.encoding, scores)
-    candidates = list_candidates(sums, features.encoding, scores, marginals)
+    fitting_bins = np.empty(len(features.rows), np.intp)
+    fitting_bins[features.rows.argsort()] = _pool_bins(bins, x.fitting_bins, y.fitting_bins)
+    sums |= features.add_up_fitted(fitting_bins, len(bins.in_x))
 
+    own = features.fitted.exceedances
+    tails = Exceedances.join([replace(own, rows=features.rows[own.rows]), *x.tails, *y.tails])
+    tail_bins = np.r_[fitting_bins[own.rows], _pool_bins(bins, x.tail_bins, y.tail_bins)]
+    tails = tails.take(order := tails.ranking())
+    sums["tails"] = count_tails(tails, tail_bins[order], len(bins.in_x))
+
+    scores, share = Standardiser.of(bins), bins.rows_used[0] / sum(bins.rows_used)
+    candidates, marginals = list_candidates(sums, features.encoding, scores, share)
     labellings = scores.labellings
     shuffles = track(labellings.shuffled(n_resamples, rng), "Permuting", -(-n_resamples // BATCH))
     batches = chain([labellings.observed()], shuffles)
-    values = np.hstack([[c.statistic(batch) for c in candidates] for batch in batches], dtype=float)
-    weights = np.array([candidate.weight for candidate in candidates], float)
-    fused = fuse(to_evidence(values, _SMALLEST_SPAN), weights)
-    return Outcome(fused, marginals, labellings, (x.profile, y.profile))
+    values = np.hstack([[f(batch) for f in candidates.values()] for batch in batches], dtype=float)
+    weights = np.array([WEIGHTS[name] for name in candidates], float)
+    return Outcome(
+        fuse(to_evidence(values, _SMALLEST_SPAN), weights),
+        dict(zip(candidates, values, strict=True)),
+        marginals,
+        labellings,
+        (x.profile, y.profile),
+        tails,
+        labellings.observed()[:, 0] @ scores.unit(scores.centre(sums["segments"])),
+    )
+
+
+def _read(features: Features, samples: Sequence[Sample], bins: Bins, side: int) -> Sums:
+    sample, offset = samples[side], side * samples[0].rows
+    return sample.partitions.sum(
+        partial(features.of_rows, sample.source, bins.counts[side]),
+        bins.assignments[side],
+        [offset + start for start, _ in sample.spans],
+        sample.split(np.sort(features.rows) - offset),
+    )
+
+
+def _pool_bins(bins: Bins, *of_samples: Sequence[Integers]) -> Integers:
+    """Renumber each sample's own bins among all bins. Rows left over get the one after the last."""
+    numbers = (np.append(np.flatnonzero(own), len(own)) for own in (bins.in_x, ~bins.in_x))
+    pairs = zip(numbers, of_samples, strict=True)
+    return np.concatenate([own[np.concatenate(pieces)] for own, pieces in pairs])

@@ -20,12 +20,13 @@ from surestat._core.types import Floats, Integers, Mask
 BinAssignment: TypeAlias = Callable[[], Integers]
 Spans: TypeAlias = Sequence[tuple[int, int]]
 
-FITTING_ROWS = 2048
 MOST_ROWS = 10**9 - 1  # The limit of numpy's hypergeometric sampler.
 _BINS = 512
 _FEWEST_BINS_A_SAMPLE = 32
 _LARGEST_RATIO = 20  # An infinitely larger sample would cut the variance by only 5% more.
 _CHUNK_ROWS = 2**16
+_FITTING_ROWS = (2**11, 2**15)
+_FITTING_VALUES = 2**20
 
 
 @dataclass(frozen=True)
@@ -76,16 +77,17 @@ def plan_bins(in_x: int, in_y: int, share: float = 1.0) -> tuple[int, int, int]:
     return size, in_x // size, in_y // size
 
 
-def draw_fitting(rows_used: int, rng: np.random.Generator) -> Integers:
+def draw_fitting(rows_used: int, columns: int, rng: np.random.Generator) -> Integers:
     """Choose the fitting rows among the pooled rows in use, without regard to their sample."""
-    return rng.choice(rows_used, min(FITTING_ROWS, rows_used), replace=False)
+    most = int(np.clip(_FITTING_VALUES // columns, *_FITTING_ROWS))
+    return rng.choice(rows_used, min(most, rows_used), replace=False)
 
 
-def assign_rows(x_spans: Spans, y_spans: Spans, rng: np.random.Generator) -> Bins:
+def assign_rows(x_spans: Spans, y_spans: Spans, rng: np.random.Generator, columns: int = 1) -> Bins:
     """Assign independent rows at random. The partitioning does not affect the outcome."""
     size, x_bins, y_bins = plan_bins(x_spans[-1][1], y_spans[-1][1])
     count = x_bins + y_bins
-    fitting = np.bincount(draw_fitting(count * size, rng) // size, minlength=count)
+    fitting = np.bincount(draw_fitting(count * size, columns, rng) // size, minlength=count)
     per_code = np.column_stack([size - fitting, fitting])
     x_assignments = _assign(per_code[:x_bins].ravel(), x_spans, rng)
     y_assignments = _assign(per_code[x_bins:].ravel(), y_spans, rng)

@@ -21,7 +21,7 @@ _FEW_UNMATCHED = 0.25  # of a sample's rows
 
 
 def assign_groups(
-    group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.Generator
+    group: Integers, x_spans: Spans, y_spans: Spans, rng: np.random.Generator, columns: int = 1
 ) -> Bins:
     """Assign whole groups to bins, given the group number of each pooled row."""
     x_rows, groups = x_spans[-1][1], int(group.max()) + 1
@@ -43,7 +43,7 @@ def assign_groups(
     used = np.flatnonzero(_random_places(half, sizes, rng) < keep[half])
     codes = 2 * np.where(half < groups, in_x.sum(), (~in_x).sum()).astype(np.uint16)
     codes[used] = 2 * bin_of[half[used]]
-    codes[used[draw_fitting(len(used), rng)]] += 1
+    codes[used[draw_fitting(len(used), columns, rng)]] += 1
     return Bins(
         in_x=in_x,
         strata=np.array([stratum for _, _, stratum in members]),

@@ -1,5 +1,6 @@
 """How each column becomes numbers of a common size. All of it is fitted on the pooled rows."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,8 @@ from surestat.twosample._omnibus.features.grid import CELLS, CellCounts, Grid, f
 _MOST_COLUMNS = 10_000
 _MOST_LEVELS = 62
 _FEWEST_ROWS_A_LEVEL = 2
+BUCKETS = 256
+_LEAST_HASHED = 0.02  # Fewer rows than this share are tested as one level.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,25 @@ class Category:
     def codes(self, column: Column) -> Integers:
         """Return the code of each row."""
         return _codes(column, self.levels)
+
+    @property
+    def is_hashed(self) -> bool:
+        """Whether the rare levels are many enough to be tested apart, by `buckets`."""
+        return bool(self.repeats[-2] > _LEAST_HASHED * self.repeats.sum())
+
+    def buckets(self, column: Column) -> Integers:
+        """Return each row's bucket by a hash of its level, or `BUCKETS` if that is not a rare one.
+
+        This is feature hashing (Weinberger et al., 2009). It needs no list of the levels, so it
+        covers those that the fitting rows lack.
+        """
+        common = set(self.levels)
+        of_level = [
+            BUCKETS if level in common else zlib.crc32(level.encode(errors="replace")) % BUCKETS
+            for level in column.levels
+        ]
+        codes = np.fmax(column.values, -1).astype(np.intp)
+        return np.array([*of_level, BUCKETS], np.uint16)[codes]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 Each column is cut at up to 256 of its pooled values. Every such edge is a cell of its own, as is
 the space between two edges and the set of gaps. A row's rank and the frequency of its value are
-those of its cell, so no sample is ever sorted.
+those of its cell, so no sample is ever sorted. A value that differs from an edge only by the
+precision in which it was stored is on that edge.
 """
 
 from dataclasses import dataclass
@@ -12,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surestat._core.data.columns import rounding_tolerance
 from surestat._core.types import Floats, Integers, Mask
 
 _RANKS = 256
 CELLS = 2 * _RANKS + 2
 _REPEATS = 3  # Two equal values are a coincidence; three are a tie.
-CLIP = 3.5
-REACH = 8
-STEPS = 256  # of the index, in one unit of a standardised value
+CLIP = 3.5  # Standardised values are winsorised here, so that no outlier rules a sum.
+# The index covers standardised values up to REACH, in STEPS equal steps for each unit.
+REACH, STEPS = 8, 256
 _BUCKETS = 2 * REACH * STEPS
 
 
@@ -47,6 +49,8 @@ class Grid:
     ----------
     edges : (columns, 257)
         The distinct edges in order, padded with infinity. Edge i is cell 2i + 1.
+    lower, upper : (columns, 257)
+        The ends of each edge's cell.
     centre, scale : (columns,)
         The median, and a robust standard deviation.
     below : (columns, buckets)
@@ -55,6 +59,8 @@ class Grid:
     """
 
     edges: Floats
+    lower: Floats
+    upper: Floats
     centre: Floats
     scale: Floats
     below: Integers
@@ -80,9 +86,9 @@ def locate(grid: Grid, j: int, values: Floats) -> Located:
     standardised[gaps] = 0
     below = grid.below[j].take(_bucket(standardised)).astype(np.intp)
     crowded = np.flatnonzero(below < 0)
-    below[crowded] = grid.edges[j, :-1].searchsorted(values[crowded])
-    edge = grid.edges[j].take(below)
-    cells = 2 * below + ((values >= edge).view(np.int8) + (values > edge).view(np.int8))
+    below[crowded] = grid.upper[j, :-1].searchsorted(values[crowded])
+    lower, upper = grid.lower[j].take(below), grid.upper[j].take(below)
+    cells = 2 * below + ((values >= lower).view(np.int8) + (values > upper).view(np.int8))
     cells[gaps] = CELLS - 1
     counts = np.bincount(cells, minlength=CELLS)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -130,20 +136,40 @@ def fit_grid(values: Floats) -> Grid:
     places = (np.linspace(0, 1, _RANKS) * last).round().astype(int)
     quantiles = np.nan_to_num(np.take_along_axis(ordered, places, axis=1))
 
-    centre = quantiles[:, _RANKS // 2]
-    least, low, high, most = quantiles[:, [0, 26, -27, -1]].T / 2  # No difference can overflow.
-    scale = np.select([high > low, most > least], [(high - low) / 1.28, (most - least) / 1.75], 1.0)
+    # Quantiles that differ only by rounding become the first of them.
+    tolerance = rounding_tolerance(quantiles, _robust_scale(quantiles)[:, None])
+    is_new = np.diff(quantiles / 2, prepend=-np.inf) > tolerance / 2
+    quantiles = np.maximum.accumulate(np.where(is_new, quantiles, -np.inf), axis=1)
+    centre, scale = quantiles[:, _RANKS // 2], _robust_scale(quantiles)
 
-    edges = np.pad(quantiles, [(0, 0), (0, 1)], constant_values=np.inf)
-    edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.inf
+    edges = np.pad(np.where(is_new, quantiles, np.inf), [(0, 0), (0, 1)], constant_values=np.inf)
     edges.sort(axis=1)
-    columns, _ = finite = np.nonzero(edges < np.inf)
-    buckets = _bucket(_standardise(edges[finite], centre[columns], scale[columns]))
-    held = np.zeros((len(edges), _BUCKETS + 1), np.int16)
-    np.add.at(held.ravel(), columns * (_BUCKETS + 1) + buckets, np.int16(1))
-    below = held.cumsum(axis=1, dtype=np.int16) - held
-    below[held > 1] = -1
-    return Grid(edges, centre, scale, below)
+    with np.errstate(over="ignore", invalid="ignore"):
+        # The cells of two edges never meet. Against the padding, the distance is NaN or infinite.
+        room = np.diff(edges / 4, prepend=-np.inf, append=np.inf)
+        tolerance = rounding_tolerance(np.where(edges < np.inf, edges, 0), scale[:, None])
+        tolerance = np.fmin(tolerance, np.fmin(room[:, :-1], room[:, 1:]))
+        lower, upper = edges - tolerance, edges + tolerance
+
+    def edges_up_to(ends: Floats) -> Integers:
+        """Count, for each step, the edges whose end lies in it or in an earlier one."""
+        columns, _ = finite = np.nonzero(edges < np.inf)
+        steps = _bucket(_standardise(ends[finite], centre[columns], scale[columns]))
+        held = np.zeros((len(edges), _BUCKETS + 1), np.int16)
+        np.add.at(held.ravel(), columns * (_BUCKETS + 1) + steps, np.int16(1))
+        return held.cumsum(axis=1, dtype=np.int16)
+
+    below = np.pad(edges_up_to(upper)[:, :-1], [(0, 0), (1, 0)])
+    below[edges_up_to(lower) > below + 1] = -1
+    return Grid(edges, lower, upper, centre, scale, below)
+
+
+def _robust_scale(quantiles: Floats) -> Floats:
+    """Return the range between the outer deciles in normal units, or else a part of the range."""
+    decile = round(_RANKS / 10)
+    least, low, high, most = quantiles[:, [0, decile, -1 - decile, -1]].T / 2  # against overflow
+    widths = (high - low) / NormalDist().inv_cdf(0.9), (most - least) / (CLIP / 2)
+    return np.select([high > low, most > least], widths, 1.0)
 
 
 def _standardise(values: Floats, centre: Floats, scale: Floats) -> Floats:

@@ -30,7 +30,7 @@ class CompiledChunk(Chunk):
 def locate(grid: Grid, j: int, values: Floats) -> Located:
     """Find the cell of each value of column `j`."""
     found = np.empty(len(values), np.intp), np.zeros(CELLS, int), np.empty(len(values), np.float32)
-    index = grid.edges[j], grid.below[j], grid.centre[j], grid.scale[j]
+    index = grid.lower[j], grid.upper[j], grid.below[j], grid.centre[j], grid.scale[j]
     # One array type means one compilation, whatever the type and layout of the user's data.
     values = np.ascontiguousarray(values, float).view()
     values.flags.writeable = False
@@ -40,13 +40,13 @@ def locate(grid: Grid, j: int, values: Floats) -> Located:
 @compiled
 def _locate(
     values: Floats,
-    index: tuple[Floats, Integers, float, float],
+    index: tuple[Floats, Floats, Integers, float, float],
     constants: tuple[float, int, int],
     cells: Integers,
     counts: Integers,
     clipped: Floats,
 ) -> tuple[float, float]:
-    edges, below, centre, scale = index
+    lower, upper, below, centre, scale = index
     clip, reach, steps = constants
     total = squares = 0.0
     for i in range(len(values)):
@@ -60,9 +60,9 @@ def _locate(
         if k < 0:
             k = 0
             for step in (128, 64, 32, 16, 8, 4, 2, 1, 1):
-                k += step * (edges[k + step - 1] < value)
+                k += step * (upper[k + step - 1] < value)
         cell = (
-            2 * k + (value >= edges[k]) + (value > edges[k]) if value == value else len(counts) - 1
+            2 * k + (value >= lower[k]) + (value > upper[k]) if value == value else len(counts) - 1
         )
         cells[i] = cell
         counts[cell] += 1

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -12,7 +12,7 @@ from surestat._core.execution.progress import track
 from surestat._core.execution.threads import blocks, thread_map
 from surestat._core.types import Floats, Integers
 from surestat.twosample._omnibus.features.chunks import Chunk
-from surestat.twosample._omnibus.features.encoding import Encoding
+from surestat.twosample._omnibus.features.encoding import BUCKETS, Encoding
 from surestat.twosample._omnibus.features.geometry import Geometry, with_norms
 from surestat.twosample._omnibus.features.grid import (
     CELLS,
@@ -23,6 +23,7 @@ from surestat.twosample._omnibus.features.grid import (
     locate,
 )
 from surestat.twosample._omnibus.features.profile import Profile, profile_order
+from surestat.twosample._omnibus.features.surprise.scores import Exceedances, SurpriseModel
 from surestat.twosample._resampling.bins import BinAssignment
 
 # A block of consecutive rows is one thread's task.
@@ -33,15 +34,32 @@ COMPILED_FROM_VALUES = 2**24
 
 @dataclass(frozen=True)
 class Sums:
-    """One sample's features summed over its bins, as (bins, ...) families, and its profile."""
+    """What one sample's rows add up to.
+
+    Attributes
+    ----------
+    features
+        Families of sums, each of shape (bins, ...).
+    profile
+    tails, tail_bins
+        In pieces: the surprising rows other than the fitting rows, and their bins.
+    fitting_bins
+        In pieces: the bins of the fitting rows, in order of position.
+    """
 
     features: dict[str, Floats]
     profile: Profile
+    tails: tuple[Exceedances, ...]
+    tail_bins: tuple[Integers, ...]
+    fitting_bins: tuple[Integers, ...]
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
             {name: sums + other.features[name] for name, sums in self.features.items()},
             self.profile + other.profile,
+            self.tails + other.tails,
+            self.tail_bins + other.tail_bins,
+            self.fitting_bins + other.fitting_bins,
         )
 
 
@@ -51,25 +69,44 @@ class FeatureMap:
 
     encoding: Encoding
     geometry: Geometry
+    surprise: SurpriseModel
     rows: int
     workers: int
 
     def __call__(
-        self, source: str, count: int, columns: Sequence[Column], assignment: BinAssignment
+        self,
+        source: str,
+        count: int,
+        columns: Sequence[Column],
+        assignment: BinAssignment,
+        start: int,
+        fitting: Integers,
     ) -> Sums:
-        """Return the sums of one partition of a sample that has `count` bins."""
+        """Return the sums of one partition of a sample that has `count` bins.
+
+        The partition begins at row `start` of its sample, and `fitting` lists its fitting rows.
+        """
         numbers = [columns[j] for j in self.encoding.numbers.positions]
         codes = [c.codes(columns[c.position]) for c in self.encoding.categories]
-        bins = assignment() // 2
+        buckets = [c.buckets(columns[c.position]) for c in self.encoding.categories if c.is_hashed]
+        bins, cells = assignment() // 2, self.surprise.cells(columns)
+        is_fitting = np.zeros(len(bins), bool)
+        is_fitting[fitting] = True
+        width = max((len(category.repeats) for category in self.encoding.categories), default=1)
 
         def add_block(rows: slice) -> Sums:
             ranks, ties, clipped, counts, moments = self._read_numbers(numbers, rows, source)
             own_codes = [own[rows] for own in codes]
             points = with_norms(self.encoding.scale(clipped, ranks == GAP_RANK, own_codes).T)
             features = self._add_up(bins[rows], count, points, ranks.T.copy(), ties.T.copy())
-            levels = self._count_levels(bins[rows], count, own_codes)
+            levels = _count_codes(bins[rows], count, own_codes, width)
             profile = Profile(counts, moments, profile_order(ranks, own_codes), levels.sum(axis=0))
-            return Sums(features | {"levels": levels[:-1]}, profile)
+            hashed = _count_codes(bins[rows], count, [own[rows] for own in buckets], BUCKETS + 1)
+            features |= {"levels": levels[:-1], "buckets": hashed[:-1, :, :-1]}
+            tails = self.surprise.exceedances([own[rows] for own in cells], ~is_fitting[rows])
+            tail_bins, fitting_bins = bins[rows][tails.rows], bins[rows][is_fitting[rows]]
+            tails = replace(tails, rows=tails.rows + (start + rows.start))
+            return Sums(features, profile, (tails,), (tail_bins,), (fitting_bins,))
 
         size = int(np.clip(BLOCK_VALUES // len(self.geometry.whitener), 1024, 2**16))
         parts = blocks(len(bins), size) or [slice(0, 0)]
@@ -112,15 +149,6 @@ class FeatureMap:
                 chunk.add(totals["ties"], chunk.take(ties))
         return totals
 
-    def _count_levels(self, bins: Integers, count: int, codes: list[Integers]) -> Floats:
-        """Return (bins + 1, categories, codes) counts, whose last bin is the rows left over."""
-        width = max((len(category.repeats) for category in self.encoding.categories), default=1)
-        counts = np.zeros((count + 1, len(codes), width))
-        for j, own in enumerate(codes):
-            cell = bins * np.intp(width) + own
-            counts[:, j] = np.bincount(cell, minlength=len(counts) * width).reshape(-1, width)
-        return counts
-
     def _loops(
         self,
     ) -> tuple[Callable[[Grid, int, Floats], Located], type[Chunk]]:
@@ -130,3 +158,12 @@ class FeatureMap:
         from surestat.twosample._omnibus.features import loops
 
         return loops.locate, loops.CompiledChunk
+
+
+def _count_codes(bins: Integers, count: int, codes: list[Integers], width: int) -> Floats:
+    """Return (bins + 1, columns, codes) counts, whose last bin is the rows left over."""
+    counts = np.zeros((count + 1, len(codes), width))
+    for j, own in enumerate(codes):
+        cell = bins * np.intp(width) + own
+        counts[:, j] = np.bincount(cell, minlength=len(counts) * width).reshape(-1, width)
+    return counts

@@ -29,7 +29,7 @@ class Findings:
     kinds: Sequence[ColumnKind]
     encoding: Encoding
     profiles: Sequence[Profile]
-    marginals: Sequence[ColumnFeatures]
+    marginals: ColumnFeatures
     labellings: ResamplingScheme
     excerpts: tuple[Excerpt, Excerpt]
     n_resamples: int
@@ -40,9 +40,7 @@ class Findings:
         """Each column's adjusted p-value and description."""
         rng = np.random.default_rng(self.seed)
         resamples = column_resamples(len(self.names), self.n_resamples)
-        pvalues = np.ones(len(self.names))
-        for family in self.marginals:
-            pvalues[family.positions] = permutation_pvalues(family, self.labellings, resamples, rng)
+        pvalues = permutation_pvalues(self.marginals, self.labellings, resamples, rng)
         return describe_columns(self.names, self.kinds, holm(pvalues), self.encoding, self.profiles)
 
     @cached_property

@@ -6,7 +6,6 @@ that sits in a few. The weights were chosen for mean power on the tuning alterna
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -14,9 +13,11 @@ import numpy as np
 from surestat._core.types import Floats
 from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._omnibus.features.grid import GAP, LOCATION, TAILS
-from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures
+from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures, join_columns
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
+from surestat.twosample._omnibus.statistics.tails import tail_statistic
 
+# Maps (bins, labellings) contrasts to one value for each labelling.
 Statistic: TypeAlias = Callable[[Floats], Floats]
 
 # The prior weight of each candidate in the fusion.
@@ -38,64 +39,66 @@ WEIGHTS = {
     "fine structure": 5,
     "neighbourhoods": 6,
     "one cluster": 13,
+    "surprising rows": 20,
+    "one segment": 8,
 }
 # Showalter's lam, relative to the largest eigenvalue: directions well above it are whitened.
 _SHIFT_REGULARISER = 0.003
 _KERNEL_REGULARISER = 0.001
 
 # For a numeric column: gaps, location, spread, tails, four waves, and ties.
-_NUMBER_ODDS = (1.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A map from (bins, labellings) contrasts to one statistic for each labelling."""
-
-    name: str
-    weight: float
-    statistic: Statistic
+_NUMBER_ODDS = np.array([1.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6])
+_LEVEL_ODDS, _BUCKET_ODDS = 0.5, 0.05
 
 
 def column_features(
     sums: dict[str, Floats], encoding: Encoding, scores: Standardiser
-) -> tuple[ColumnFeatures, ColumnFeatures]:
-    """Return the unit features of the numeric columns, and those of the text columns."""
+) -> tuple[ColumnFeatures, Floats, Floats]:
+    """Return all columns' unit features, then (bins, features, columns) for numbers and text."""
     numbers, bins = encoding.numbers, len(scores.to_mean)
-    features = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
-    features[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
-    features[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
-    odds = np.tile(np.array(_NUMBER_ODDS, np.float32), (len(features), 1))
+    of_numbers = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
+    of_numbers[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
+    of_numbers[numbers.cells.tied, -1] = scores.unit(scores.centre(sums["ties"])).T
+    columns = {j: (own, _NUMBER_ODDS) for j, own in zip(numbers.positions, of_numbers, strict=True)}
 
-    levels = scores.unit(scores.centre(sums["levels"])).transpose(1, 2, 0).astype(np.float32)
-    positions = np.array([category.position for category in encoding.categories], int)
-    return (
-        ColumnFeatures(np.array(numbers.positions, int), features, odds),
-        ColumnFeatures(positions, levels, np.full(levels.shape[:2], 0.5, np.float32)),
+    levels, buckets = (
+        scores.unit(scores.centre(sums[name])).transpose(1, 2, 0) for name in ("levels", "buckets")
     )
+    hashed = iter(buckets)
+    for category, own in zip(encoding.categories, levels, strict=True):
+        features = np.vstack([own, next(hashed)]) if category.is_hashed else own
+        odds = np.where(np.arange(len(features)) < len(own), _LEVEL_ODDS, _BUCKET_ODDS)
+        columns[category.position] = features, odds
+    return join_columns([columns[j] for j in sorted(columns)]), of_numbers.T, levels.T
 
 
 def list_candidates(
-    sums: dict[str, Floats],
-    encoding: Encoding,
-    scores: Standardiser,
-    marginals: tuple[ColumnFeatures, ColumnFeatures],
-) -> list[Candidate]:
-    """Return all candidates that have a feature which varies."""
-    found = [*_of_columns(sums, encoding, scores, marginals), *_of_rows(sums, scores)]
-    return [Candidate(name, WEIGHTS[name], statistic) for name, statistic in found if statistic]
+    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser, share: float
+) -> tuple[dict[str, Statistic], ColumnFeatures]:
+    """Return the candidates that have a feature which varies, and the columns' own features.
+
+    `share` is the first sample's share of the rows.
+    """
+    marginals, numbers, levels = column_features(sums, encoding, scores)
+    found = [
+        ("one column", lambda contrasts: marginals(contrasts).max(axis=0)),
+        *_of_columns(sums, encoding, scores, numbers, levels),
+        *_of_rows(sums, scores),
+        *_of_residuals(sums, scores, share),
+    ]
+    return {name: statistic for name, statistic in found if statistic}, marginals
 
 
 def _of_columns(
     sums: dict[str, Floats],
     encoding: Encoding,
     scores: Standardiser,
-    marginals: tuple[ColumnFeatures, ColumnFeatures],
+    numbers: Floats,
+    levels: Floats,
 ) -> Iterator[tuple[str, Statistic | None]]:
     def of_total(features: Floats) -> Statistic | None:
         return _largest(scores.unit(features.sum(axis=1, keepdims=True)))
 
-    numbers, levels = (family.features.T for family in marginals)
-    yield "one column", lambda a: np.concatenate([f(a) for f in marginals]).max(axis=0)
     yield "common drift", of_total(numbers[:, LOCATION])
     yield "common tails", of_total(numbers[:, TAILS])
 
@@ -110,6 +113,13 @@ def _of_columns(
     yield "common ties", of_total(frequencies)
     yield "one column's gaps", _largest(numbers[:, GAP])
     yield "one level", _largest(levels.reshape(len(levels), -1))
+
+
+def _of_residuals(
+    sums: dict[str, Floats], scores: Standardiser, share: float
+) -> Iterator[tuple[str, Statistic | None]]:
+    yield "surprising rows", tail_statistic(sums["tails"], scores, share)
+    yield "one segment", _largest(scores.unit(scores.centre(sums["segments"])))
 
 
 def _of_rows(

@@ -1,0 +1,114 @@
+"""Residuals summed within segments, which find a modest shift of one column in part of a table.
+
+A segment is given by one or two conditions. There are too many pairs to permute, so they are
+screened without the labels: a shift in one sample leaves half of itself in the pooled residuals,
+where it looks like an interaction of the two conditions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surestat._core.types import Floats, Integers, Mask
+from surestat.twosample._omnibus.features.chunks import Chunk
+from surestat.twosample._omnibus.features.surprise.conditions import (
+    Condition,
+    level_conditions,
+    quantile_conditions,
+)
+from surestat.twosample._omnibus.features.surprise.scores import FittedRows, SurpriseModel
+from surestat.twosample._omnibus.features.surprise.variables import GAP, Text
+
+_LARGEST_RESIDUAL = 4.0  # Beyond it, the tail counts take over.
+_QUANTILES = (0.5, 0.25, 0.75)
+_SMALLEST_LEVEL = 0.04
+_FEWEST_ROWS = 40
+_FEWEST_GAPS = 20
+_MOST_PRODUCTS = 2**28  # in the screening
+_CONDITIONS = (8, 64)
+_PAIRS = 256
+_MOST_TARGETS = 32
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Features ``responses[t] * masks[a] * masks[b]`` of the fitting rows.
+
+    Attributes
+    ----------
+    targets
+        For each response, its variable and whether it is the indicator of a gap.
+    responses : (targets, rows)
+    conditions, masks : (conditions, rows)
+        The first condition is None, and always holds.
+    chosen : (3, features)
+        The t, a and b of each feature, in order of t.
+    """
+
+    targets: list[tuple[int, bool]]
+    responses: Floats
+    conditions: list[Condition | None]
+    masks: Mask
+    chosen: Integers
+
+    def add_up(self, totals: Floats, chunk: Chunk) -> None:
+        """Add the features of a chunk of the fitting rows to the totals of their bins."""
+        t, a, b = self.chosen
+        masks, responses = (v.take(chunk.members.ravel(), 1) for v in (self.masks, self.responses))
+        features = responses[t]
+        features *= masks[a] & masks[b]
+        chunk.add(totals, features.T)
+
+
+def fit_segments(model: SurpriseModel, fitted: FittedRows) -> Segments:
+    """Choose the segments in which each numeric column's residuals, or its gaps, are summed."""
+    targets, responses = _responses(model, fitted)
+    rows = responses.shape[1]
+    most = int(np.clip(np.sqrt(_MOST_PRODUCTS / max(responses.size, 1)), *_CONDITIONS))
+    base = _base_conditions(model, fitted)[:most]
+    split = [k for k, condition in enumerate(base, 1) if condition.relation == "<="]
+    conditions = [*base, *(base[k - 1]._replace(relation=">") for k in split)]
+    masks = np.array([np.ones(rows, bool), *(c.holds(fitted.readings) for c in conditions)])
+    owners = np.array([-1, *(condition.variable for condition in conditions)])
+
+    # But for gaps, "above" is "all" less "at most", which makes the products much smaller.
+    indicators = masks[: len(base) + 1].astype(np.float32)
+    identity = np.eye(len(indicators), dtype=np.float32)
+    expand = np.vstack([identity, identity[0] - identity[split]])
+    counts = expand @ (indicators @ indicators.T) @ expand.T
+    alone = counts.diagonal()
+    is_new = (counts >= _FEWEST_ROWS) & (counts < 0.9 * np.minimum.outer(alone, alone))
+    chosen = [np.empty((3, 0), int)]
+    for t, (j, _) in enumerate(targets):
+        allowed = (owners != j) & (alone >= _FEWEST_ROWS)
+        a, b = np.nonzero(np.triu(is_new & allowed & allowed[:, None]))
+        sums = expand @ ((indicators * responses[t]) @ indicators.T) @ expand.T
+        best = np.argsort(-np.square(sums[a, b]) / counts[a, b])[: _PAIRS // len(targets)]
+        singles = np.flatnonzero(allowed & ((alone <= 0.6 * rows) | (owners < 0)))
+        first, second = np.r_[singles, a[best]], np.r_[0 * singles, b[best]]
+        chosen.append(np.array([np.full(len(first), t), first, second]))
+    return Segments(targets, responses, [None, *conditions], masks, np.hstack(chosen))
+
+
+def _responses(model: SurpriseModel, fitted: FittedRows) -> tuple[list[tuple[int, bool]], Floats]:
+    best = np.sort(np.argsort(-model.additive.explained, kind="stable")[:_MOST_TARGETS])
+    targets = [(j, False) for j in model.additive.targets[best].tolist()]
+    responses = [fitted.residuals[best].clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)]
+    for j, variable in enumerate(model.variables):
+        gaps, rows = variable.counts[GAP], variable.counts.sum()
+        if min(gaps, rows - gaps) >= _FEWEST_GAPS and len(targets) < 2 * _MOST_TARGETS:
+            targets.append((j, True))
+            responses.append((fitted.readings[j].codes == GAP)[None] - np.float32(gaps / rows))
+    return targets, np.vstack(responses, dtype=np.float32)
+
+
+def _base_conditions(model: SurpriseModel, fitted: FittedRows) -> Sequence[Condition]:
+    """Return each variable's first condition, then each one's second, and so on."""
+    ranked: list[tuple[int, Condition]] = []
+    for j, variable in enumerate(model.variables):
+        if isinstance(variable, Text):
+            ranked += enumerate(level_conditions(j, variable, _SMALLEST_LEVEL))
+        else:
+            ranked += enumerate(quantile_conditions(j, variable, fitted.readings[j], _QUANTILES))
+    return [condition for _, condition in sorted(ranked, key=lambda pair: pair[0])]

@@ -1,0 +1,58 @@
+"""The rows and segments behind a finding. They describe it; the test has already decided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from surestat._core.types import Integers
+from surestat.twosample._input.sample import Sample
+from surestat.twosample._omnibus.features.fitting import Features
+from surestat.twosample._omnibus.findings.faults.cells import Suspect, describe_suspects
+from surestat.twosample._omnibus.findings.faults.examples import example_rows, is_embedding
+from surestat.twosample._omnibus.findings.faults.rules import Rules, Segment
+from surestat.twosample._omnibus.findings.faults.segments import (
+    segments_of_suspects,
+    shifted_segments,
+)
+from surestat.twosample._omnibus.findings.faults.suspects import find_suspects, flag_rows
+from surestat.twosample._omnibus.procedure import Outcome
+
+__all__ = ["Faults", "Segment", "Suspect", "find_faults"]
+
+
+@dataclass(frozen=True)
+class Faults:
+    """The suspect rows, most suspect first, and the segments that changed.
+
+    `is_embedding` says that the columns mean nothing alone, so that the rows are examples.
+    """
+
+    suspects: list[Suspect] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    is_embedding: bool = False
+
+    @property
+    def rows(self) -> tuple[Integers, Integers]:
+        """The positions of the suspect rows in x and in y."""
+        x, y = ([s.row for s in self.suspects if s.sample == side] for side in range(2))
+        return np.array(x, int), np.array(y, int)
+
+
+def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample]) -> Faults:
+    """Say which rows and segments made the samples differ."""
+    embedded, x_rows = is_embedding(features.fitted.columns), samples[0].rows
+    flagged = find_suspects(features, outcome, samples, gross_only=embedded)
+    if embedded:
+        suspects, _ = describe_suspects(features, flagged, x_rows)
+        listed = {(suspect.sample, suspect.row) for suspect in suspects}
+        examples = [s for s in example_rows(features, x_rows) if (s.sample, s.row) not in listed]
+        return Faults(suspects + examples, is_embedding=True)
+
+    rules = Rules(features)
+    shifts = shifted_segments(rules, outcome, x_rows)
+    if shifts and not len(flagged.rows):
+        flagged = flag_rows(samples, shifts[0].rows, shifts[0].variable)
+    suspects, odd = describe_suspects(features, flagged, x_rows)
+    others = segments_of_suspects(rules, flagged, odd, [shift.variable for shift in shifts])
+    return Faults(suspects, [*(shift.segment for shift in shifts), *others])
