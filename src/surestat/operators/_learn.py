@@ -7,7 +7,7 @@ from surestat.operators._design.passes import Passes
 from surestat.operators._design.sums import Equations
 from surestat.operators._estimators.spectrum import Spectrum
 from surestat.operators._estimators.tamed import TamedLeastSquares
-from surestat.operators._input.records import UNLABELLED, to_records
+from surestat.operators._input.signals import UNLABELLED, to_records
 from surestat.operators._model.fit import fit_model, observed_sums
 from surestat.operators._model.options import Method, NoiseOption, Options
 from surestat.operators._noise.autoregression import WHITE
@@ -53,7 +53,9 @@ def learn_kernel(
         Noise in u is outside the model.
     """
     records = to_records(u, f, check_operator(operator)._dimensions)
-    return to_result(fit_model(operator, records, Options(method, intercept, noise, workers)))
+    return to_result(
+        fit_model(operator, records, Options(method, intercept, noise, workers)), records
+    )
 
 
 def normal_spectrum(u: Any, operator: Operator, *, workers: int | None = None) -> Spectrum:

@@ -7,7 +7,7 @@ from surestat._core.checks import listing, name_key
 from surestat._core.errors import InputError
 from surestat.operators._design.operator import Operator, check_operator
 from surestat.operators._estimators.tamed import TamedLeastSquares
-from surestat.operators._input.table import table_records
+from surestat.operators._input.table import Layout, table_records
 from surestat.operators._model.fit import fit_model
 from surestat.operators._model.options import Method, NoiseOption, Options
 from surestat.operators._report.result import KernelFit, to_result
@@ -57,5 +57,7 @@ def learn_kernel_from_table(
             "one input, and name each column once."
         )
     operator._check_size(len(signals) - 1)
-    records = table_records(table, signals, time, record)
-    return to_result(fit_model(operator, records, Options(method, intercept, noise, workers)))
+    records = table_records(table, Layout(tuple(signals[:-1]), {}, target, time, record))
+    return to_result(
+        fit_model(operator, records, Options(method, intercept, noise, workers)), records
+    )

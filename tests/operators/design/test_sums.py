@@ -14,7 +14,7 @@ from surestat.operators import (
     normal_equations,
 )
 from surestat.operators._design.passes import Passes
-from surestat.operators._input.records import to_records
+from surestat.operators._input.signals import to_records
 from tests.operators.oracles import coloured, design, observed_rows
 
 BOUNDARIES = ["valid", "zero", "periodic"]

@@ -21,7 +21,8 @@ from surestat.operators._estimators.evidence.search import evidence
 from surestat.operators._estimators.spectrum import Spectrum
 from surestat.operators._estimators.tamed import TamedLeastSquares, cutoff, tamed
 from surestat.operators._estimators.tikhonov import dartr, ridge
-from surestat.operators._input.records import ROW, UNLABELLED, Records, matched_inputs, to_records
+from surestat.operators._input.records import ROW, Records
+from surestat.operators._input.signals import UNLABELLED, matched_inputs, to_records
 from surestat.operators._input.times import AS_THEY_STAND
 from surestat.operators._model.fitted import FittedKernel
 from surestat.operators._model.options import Options

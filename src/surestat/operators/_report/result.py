@@ -1,25 +1,26 @@
 """A learned kernel, with its bands and predictions."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from surestat._core.checks import check_probability, listing
+from surestat._core.data.partitions import Partitions
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats, Integers
 from surestat.operators._design.operator import Operator
 from surestat.operators._estimators.spectrum import flat_kernel
-from surestat.operators._input.records import ROW
+from surestat.operators._input.new_rows import for_new_rows
+from surestat.operators._input.records import ROW, Records
 from surestat.operators._model.fitted import FittedKernel
 from surestat.operators._noise.autoregression import Noise
 from surestat.operators._report.guarantees import guarantee
 from surestat.operators._report.identifiability import Identifiability
-from surestat.operators._report.predict import predict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,6 +74,7 @@ class KernelFit(Result):
     identifiability: Identifiability
     guarantee: Guarantee
     _fitted: FittedKernel
+    _names: Records
 
     def band(self, confidence_level: float = 0.95) -> tuple[Floats, Floats]:
         """Return the low and high ends of the pointwise credible band for the kernel.
@@ -99,9 +101,11 @@ class KernelFit(Result):
         known, weights = flat_kernel(kernel, self.kernel), self.identifiability.exploration
         return float(np.sqrt(weights @ (self.kernel.ravel() - known) ** 2 / (weights @ known**2)))
 
-    def predict(self, u: Any) -> Any:
+    def predict(self, u: Any, covariates: Any = None) -> Any:
         """Return the output for the inputs `u`, in their shape; NaN where the stencil has a gap."""
-        return predict(self._fitted, u)
+        return for_new_rows(
+            self._fitted.predict, self._names, self.operator._dimensions, u, covariates
+        )
 
     def to_table(self, confidence_level: float = 0.95) -> dict[str, Any]:
         """Return columns for a frame, with one row for each input and lag."""
@@ -173,7 +177,7 @@ class KernelFit(Result):
         return Table(title, ("lag", "kernel", "lower", "upper"), rows)
 
 
-def to_result(fitted: FittedKernel) -> KernelFit:
+def to_result(fitted: FittedKernel, records: Records) -> KernelFit:
     """Return the result that reports a fitted model."""
     estimate, raw, inputs = fitted.estimate, fitted.raw, fitted.inputs
     shape = (len(inputs), -1) if len(inputs) > 1 else (-1,)
@@ -198,4 +202,5 @@ def to_result(fitted: FittedKernel) -> KernelFit:
         identifiability=Identifiability(fitted.lags, inputs, raw, scale, fitted.whitened, estimate),
         guarantee=guarantee(fitted.method, fitted.noise, proven=fitted.proven, doubt=doubt),
         _fitted=fitted,
+        _names=replace(records, pieces=Partitions([])),
     )
