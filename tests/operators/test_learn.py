@@ -191,7 +191,7 @@ RECORD = np.random.default_rng(8).normal(size=50)
         ([RECORD] * 2, [RECORD, RECORD[1:]], "In record 1"),
         ({"a": RECORD, "b": RECORD[1:]}, RECORD, r"u\['b'\] has shape \(49,\)"),
         (RECORD[:8], RECORD[:8], "No record is longer than the stencil of 8"),
-        (RECORD[:, None], RECORD[:, None], "the longest of 50 has 1"),
+        (RECORD.reshape(25, 2), RECORD.reshape(25, 2), "the longest of 25 has 2"),
         (np.ones((2, 2, 50)), np.ones((2, 2, 50)), r"has shape \(2, 2, 50\)"),
         ([], [], r"has shape \(0,\)"),
         ({}, RECORD, "no input"),

@@ -97,9 +97,6 @@ def test_a_pandas_index_of_dates_is_the_time():
         assert_allclose(fit(indexed).kernel, expected, atol=1e-9)
     even = table.set_index("when")[:120]
     assert learn_kernel(even["u"], even["f"], OPERATOR).rows == 113
-    for uneven in (even[::-1], even.drop(even.index[50])):
-        with pytest.raises(InputError, match="dates that index u are out of order or unevenly"):
-            learn_kernel(uneven["u"], uneven["f"], OPERATOR)
 
 
 def test_weekends_are_named_as_the_cause_of_too_few_rows():

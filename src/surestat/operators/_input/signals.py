@@ -86,7 +86,7 @@ def named_signals(
             )
         signals = {column.name: Signal(column.values, data) for column in columns}
     if not signals:
-        raise InputError(f"{source} holds no signal; give a record, records, or a dict of them.")
+        raise InputError(f"{source} holds no input or output; give a record, records, or a dict of them.")
     return signals
 
 
