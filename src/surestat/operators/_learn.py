@@ -8,10 +8,11 @@ from surestat.operators._design.sums import Equations
 from surestat.operators._estimators.spectrum import Spectrum
 from surestat.operators._estimators.tamed import TamedLeastSquares
 from surestat.operators._input.signals import UNLABELLED, to_records
-from surestat.operators._model.fit import fit_model, observed_sums
+from surestat.operators._learn_records import learn_from_records
+from surestat.operators._model.fit import observed_sums
 from surestat.operators._model.options import Method, NoiseOption, Options
 from surestat.operators._noise.autoregression import WHITE
-from surestat.operators._report.result import KernelFit, to_result
+from surestat.operators._report.result import KernelFit
 
 
 def learn_kernel(
@@ -19,6 +20,8 @@ def learn_kernel(
     f: Any,
     operator: Operator,
     *,
+    covariates: Any = None,
+    hold_out: Any = None,
     method: Method | TamedLeastSquares = "evidence",
     intercept: bool = True,
     noise: NoiseOption = "auto",
@@ -31,9 +34,15 @@ def learn_kernel(
     u, f
         Input and output on one grid and of one shape: a record (points,), records
         (records, points) in memory or as a Dask array, or a list of records of any lengths.
-        Several inputs are a dict of these, or the columns of a frame. NaN is a gap.
+        Several inputs are a dict of these, or the columns of a frame. NaN is a gap. Pandas
+        objects with dates as their index are matched by date, and all else by position.
     operator
         `Convolution`, `Nonlocal`, `Aggregation`, `RadialConvolution` or your own `Operator`.
+    covariates
+        Signals that act on f without a lag: one of its shape, or a dict or frame of them.
+    hold_out
+        The share of each record's outputs to keep from the fit, at its end, or the first date to
+        keep from it. The result's `hold_out` gives the error there.
     method
         ``"evidence"`` averages Gaussian priors by their evidence. ``"tlse"`` is the paper's tamed
         least squares; pass a `TamedLeastSquares` for its options. ``"cutoff"``, ``"dartr"`` and
@@ -52,10 +61,9 @@ def learn_kernel(
         The kernel, its bands and predictions. By default the band is a pointwise credible band.
         Noise in u is outside the model.
     """
-    records = to_records(u, f, check_operator(operator)._dimensions)
-    return to_result(
-        fit_model(operator, records, Options(method, intercept, noise, workers)), records
-    )
+    records = to_records(u, f, check_operator(operator)._dimensions, covariates)
+    options = Options(method, intercept, noise, workers)
+    return learn_from_records(operator, records, options, hold_out)
 
 
 def normal_spectrum(u: Any, operator: Operator, *, workers: int | None = None) -> Spectrum:

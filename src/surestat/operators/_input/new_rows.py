@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.checks import listing, name_key
-from surestat._core.data.columns import has_names
+from surestat._core.checks import find_column, listing, name_key
+from surestat._core.data.columns import column_names, has_names
 from surestat._core.data.partitions import is_partitioned
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.operators._input.arrays import dask_stacks, is_record_list
-from surestat.operators._input.calendar import with_index
+from surestat.operators._input.calendar import check_zones, with_index
 from surestat.operators._input.grid import step_of, to_recordings
 from surestat.operators._input.records import ROW, Records, Stack
 from surestat.operators._input.signals import (
@@ -23,7 +23,7 @@ from surestat.operators._input.signals import (
     named_covariates,
     to_stacks,
 )
-from surestat.operators._input.table import Layout, column_names, find_clock
+from surestat.operators._input.table import SOURCE, Layout, find_clock, joined
 from surestat.operators._input.times import JITTER, Clock
 
 Predictor = Callable[[list[Stack]], list[Floats]]
@@ -36,8 +36,9 @@ def for_new_rows(
     predict: Predictor, fitted: Records, dimensions: int, u: Any, covariates: Any
 ) -> Any:
     """Return `predict` of new inputs in their own form and order: an array, a list or Dask."""
-    if dimensions == 1 and covariates is None and _is_table(u, fitted):
-        return _for_table(predict, fitted, with_index(u))
+    tables = list(u) if isinstance(u, list | tuple) else [u]
+    if dimensions == 1 and covariates is None and tables and _is_table(tables[0], fitted):
+        return _for_tables(predict, fitted, tables)
     inputs = matched_signals(u, fitted.inputs)
     first = next(iter(inputs.values())).values
     extra = named_covariates(u if covariates is None and has_names(u) else covariates, first)
@@ -73,7 +74,7 @@ def _is_table(u: Any, fitted: Records) -> bool:
 
 
 def _has(table: Any, name: Hashable | None) -> bool:
-    return name is not None and name_key(name) in map(name_key, column_names(table))
+    return name is not None and name_key(name) in map(name_key, column_names(table, SOURCE))
 
 
 def _for_arrays(
@@ -82,25 +83,38 @@ def _for_arrays(
     return predict(to_stacks(dict(zip(sources, signals, strict=True)), inputs, dimensions))
 
 
-def _for_table(predict: Predictor, fitted: Records, table: Any) -> Floats:
+def _for_tables(predict: Predictor, fitted: Records, tables: list[Any]) -> Floats:
+    """Return the prediction at each row of the first table. The others may hold some inputs."""
+    check_zones(tables)
+    tables = list(map(with_index, tables))
+    layouts, clocks = zip(*(_layout(fitted, table, tables) for table in tables), strict=True)
+    if len(tables) > 1 and None in clocks:
+        raise InputError("Each of several tables needs a time column, to match their rows.")
+    records = joined([layout.split(table) for layout, table in zip(layouts, tables, strict=True)])
+    clock = clocks[0] and replace(clocks[0], step=step_of(records.values()))
+    found = dict(zip(records, _for_records(predict, fitted, clock, records), strict=True))
+    outputs = np.empty(layouts[0].rows(tables[0]).shape[1])
+    for label, own in layouts[0].groups(tables[0]).items():
+        outputs[own] = found[label][: len(outputs[own])]
+    return outputs
+
+
+def _layout(fitted: Records, table: Any, tables: list[Any]) -> tuple[Layout, Clock | None]:
+    """Return where a new table has the fitted columns, and its clock."""
     time: Hashable | None = None if fitted.step == ROW else "auto"
     if fitted.clock and _has(table, fitted.clock.name):
         time = fitted.clock.name
     record = fitted.record if _has(table, fitted.record) else None
-    layout = Layout(fitted.inputs, fitted.levels, _NO_TARGET, time, record, {_NO_TARGET})
+    layout = Layout(fitted.inputs, fitted.levels, (_NO_TARGET,), time, record)
     clock = find_clock(layout, table)
     layout = replace(layout, time=clock and clock.name)
-    others = [name for name in column_names(table) if name not in (layout.time, record)]
+    names = dict.fromkeys(name for own in tables for name in column_names(own, SOURCE))
+    others = tuple(name for name in names if name not in (layout.time, record))
     if fitted.inputs == ("u",) and len(others) == 1:
-        layout = replace(layout, inputs=tuple(others))
-    rows, groups = layout.rows(table), layout.groups(table)
-    records = {label: rows[:, own] for label, own in groups.items()}
-    clock = clock and replace(clock, step=step_of(records.values()))
-    outputs = np.empty(rows.shape[1])
-    found = _for_records(predict, fitted, clock, records)
-    for own, values in zip(groups.values(), found, strict=True):
-        outputs[own] = values
-    return outputs
+        layout = replace(layout, inputs=others)
+    found = {name: find_column(name, names, SOURCE) for name in layout.signals[:-1]}
+    absent = {name for name, own in found.items() if not _has(table, own)}
+    return replace(layout, absent={*absent, _NO_TARGET}), clock
 
 
 def _for_records(

@@ -15,10 +15,16 @@ from surestat._core.data.columns import Column, has_names, to_array, to_column, 
 from surestat._core.data.partitions import Partitions, is_partitioned
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
-from surestat.operators._input.arrays import dask_stacks, to_arrays, to_matching_arrays
+from surestat.operators._input.arrays import (
+    dask_stacks,
+    is_record_list,
+    to_arrays,
+    to_matching_arrays,
+)
 from surestat.operators._input.calendar import check_zones, index_times
 from surestat.operators._input.covariates import check_levels, encode
 from surestat.operators._input.grid import stacked_rows, step_of, to_recordings
+from surestat.operators._input.outputs import Outputs
 from surestat.operators._input.records import Records, Stack
 from surestat.operators._input.times import Clock, to_times
 
@@ -48,12 +54,36 @@ def to_records(u: Any, f: Any, dimensions: int, covariates: Any = None) -> Recor
 
     `UNLABELLED` outputs are zeros.
     """
-    inputs, extra = named_signals(u, "u"), named_covariates(covariates, f)
+    outputs = {} if f is UNLABELLED else named_signals(f, "f")
+    if len(outputs) > 1:
+        raise InputError(f"f has the columns {listing(outputs)}; for several, use learn_kernels.")
+    return _records(named_signals(u, "u"), outputs, dimensions, covariates)
+
+
+def to_outputs(u: Any, f: Any, dimensions: int, covariates: Any = None) -> Outputs:
+    """Return the records of several outputs, which `f` holds by name."""
+    if not has_names(f):
+        raise InputError(
+            "f has no names; give the outputs as a dict, such as dict(enumerate(channels)), or as "
+            "a frame with a column for each."
+        )
+    outputs = named_signals(f, "f")
+    return Outputs(_records(named_signals(u, "u"), outputs, dimensions, covariates), tuple(outputs))
+
+
+def _records(
+    inputs: Mapping[Hashable, Signal],
+    outputs: Mapping[Hashable, Signal],
+    dimensions: int,
+    covariates: Any,
+) -> Records:
+    extra = named_covariates(covariates, next(iter(inputs.values())).values)
     levels = {name: _levels(name, signal.values) for name, signal in extra.items()}
     signals = gather_signals(inputs, extra, levels)
-    output: Hashable = "f"
-    if f is not UNLABELLED:
-        output, signals["f"] = _only_output(f)
+    *others, output = list(outputs) or ["f"]
+    signals |= {f"f[{name!r}]": outputs[name] for name in others}
+    if outputs:
+        signals["f"] = outputs[output]
     records = Records(Partitions([]), tuple(inputs), output, levels=levels)
     values = {source: signal.values for source, signal in signals.items()}
     if any(map(is_partitioned, values.values())):
@@ -86,7 +116,9 @@ def named_signals(
             )
         signals = {column.name: Signal(column.values, data) for column in columns}
     if not signals:
-        raise InputError(f"{source} holds no input or output; give a record, records, or a dict of them.")
+        raise InputError(
+            f"{source} holds no input or output; give a record, records, or a dict of them."
+        )
     return signals
 
 
@@ -99,11 +131,7 @@ def named_covariates(covariates: Any, like: Any) -> dict[Hashable, Signal]:
     if has_names(covariates):
         return {c.name: Signal(c, covariates) for c in to_columns(covariates, "covariates")}
     shape = getattr(covariates, "shape", ())
-    one_record = has_names(like) or np.shape(like[0] if isinstance(like, list) else like)[1:] in (
-        (),
-        (1,),
-    )
-    if len(shape) == 2 and one_record:
+    if len(shape) == 2 and not is_record_list(like, 1) and np.shape(like)[1:] in ((), (1,)):
         columns = to_array(covariates, "covariates").T
         return {f"covariate {i}": Signal(column, None) for i, column in enumerate(columns)}
     name = None if is_partitioned(covariates) else getattr(covariates, "name", None)
@@ -186,13 +214,6 @@ def dated_rows(signals: Mapping[str, Signal]) -> tuple[Clock, list[Floats]] | No
 def _same_times(first: list[Column], second: list[Column]) -> bool:
     pairs = zip(first, second, strict=False)
     return all(np.array_equal(one.values, other.values) for one, other in pairs)
-
-
-def _only_output(f: Any) -> tuple[Hashable, Signal]:
-    outputs = named_signals(f, "f")
-    if len(outputs) != 1:
-        raise InputError(f"f has the columns {listing(outputs)}; for several, use learn_kernels.")
-    return next(iter(outputs.items()))
 
 
 def _as_column(name: Hashable, values: Any) -> Column:

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import at_row, check_memory, find_column, name_key
-from surestat._core.data.columns import Column, has_names, refuse_infinite, to_columns
+from surestat._core.data.columns import Column, column_names, has_names, refuse_infinite, to_columns
 from surestat._core.data.partitions import Partitions, to_partitions
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers
 from surestat.operators._input.calendar import check_zones, with_index
 from surestat.operators._input.covariates import check_levels, encode
 from surestat.operators._input.grid import step_of, to_recordings
+from surestat.operators._input.outputs import Outputs
 from surestat.operators._input.records import ROW, Records, Stack
 from surestat.operators._input.times import Clock, find_time, to_times
 
@@ -37,15 +37,15 @@ class Layout:
 
     inputs: tuple[Hashable, ...]
     levels: Mapping[Hashable, tuple[str, ...]]
-    target: Hashable
+    targets: tuple[Hashable, ...]
     time: Hashable | None
     record: Hashable | None
     absent: Collection[Hashable] = field(default_factory=frozenset)
 
     @property
     def signals(self) -> tuple[Hashable, ...]:
-        """The inputs, the covariates and the target."""
-        return (*self.inputs, *self.levels, self.target)
+        """The inputs, the covariates and the targets."""
+        return (*self.inputs, *self.levels, *self.targets)
 
     def rows(self, piece: Any) -> Floats:
         """Return the lines of all rows, as `to_recordings` takes them."""
@@ -92,7 +92,7 @@ class Layout:
         return {label: rows for label, rows in self.split(piece).items() if label in labels}
 
 
-def table_records(tables: Any, wanted: Layout) -> Records:
+def table_outputs(tables: Any, wanted: Layout) -> Outputs:
     """Return the records of one table, or of a list of them."""
     listed = list(tables) if isinstance(tables, list | tuple) else [tables]
     check_zones(listed)
@@ -103,17 +103,13 @@ def table_records(tables: Any, wanted: Layout) -> Records:
     else:
         pairs = zip(sources, layouts, strict=True)
         shares = [share for source, layout in pairs for share in source.map(layout.split)]
-        stacks, clock = _to_stacks(_joined(shares), layouts[0], clock, [])
+        stacks, clock = _to_stacks(joined(shares), layouts[0], clock, [])
         pieces = Partitions([partial(list, stacks)])
     layout, step = layouts[0], str(clock) if clock else ROW
-    return Records(pieces, layout.inputs, layout.target, step, clock, layout.levels, layout.record)
-
-
-def column_names(table: Any) -> list[Hashable]:
-    """Return the names of the columns of a frame or a dict."""
-    if not has_names(table):
-        raise InputError("table has no column names; give a frame or a dict of columns.")
-    return list(table if isinstance(table, Mapping) else nw.from_native(table).columns)
+    records = Records(
+        pieces, layout.inputs, layout.targets[-1], step, clock, layout.levels, layout.record
+    )
+    return Outputs(records, layout.targets)
 
 
 def find_clock(layout: Layout, piece: Any) -> Clock | None:
@@ -138,9 +134,9 @@ def _resolve(sources: Sequence[Partitions], wanted: Layout) -> tuple[list[Layout
         _check_joinable(clocks, holder.values())
     covariates = [spelled[name] for name in wanted.levels]
     levels = {name: _levels(sources[holder[name]], name) for name in covariates}
-    inputs, target = tuple(spelled[name] for name in wanted.inputs), spelled[wanted.target]
+    inputs, targets = (tuple(map(spelled.get, own)) for own in (wanted.inputs, wanted.targets))
     layouts = [
-        Layout(inputs, levels, target, clock and clock.name, wanted.record, absent)
+        Layout(inputs, levels, targets, clock and clock.name, wanted.record, absent)
         for index, clock in enumerate(clocks)
         for absent in [{name for name, at in holder.items() if at != index}]
     ]
@@ -148,7 +144,9 @@ def _resolve(sources: Sequence[Partitions], wanted: Layout) -> tuple[list[Layout
 
 
 def _look(wanted: Layout, piece: Any) -> tuple[list[Hashable], Clock | None]:
-    return column_names(piece), find_clock(wanted, piece)
+    if not has_names(piece):
+        raise InputError("table has no column names; give a frame or a dict of columns.")
+    return column_names(piece, SOURCE), find_clock(wanted, piece)
 
 
 def _holder(name: Hashable, names: Sequence[list[Hashable]]) -> int:
@@ -193,7 +191,7 @@ def _from_pieces(
     size = sum(sizes[label] for sizes, _ in surveys for label in shared & sizes.keys())
     check_memory("Joining the records that span pieces", 32 * size, "Keep each in one piece.")
     if surveys:
-        gathered = _joined(pieces.map(partial(layout.only, shared)) if shared else [])
+        gathered = joined(pieces.map(partial(layout.only, shared)) if shared else [])
     else:
         gathered = pieces.map(layout.split)[0]
     stacks, clock = _to_stacks(gathered, layout, clock, [step for _, step in surveys])
@@ -205,7 +203,8 @@ def _from_pieces(
     return parts, clock
 
 
-def _joined(shares: Sequence[Mapping[Hashable, Floats]]) -> dict[Hashable, Floats]:
+def joined(shares: Sequence[Mapping[Hashable, Floats]]) -> dict[Hashable, Floats]:
+    """Return each record's rows from all the shares, in their order."""
     parts: dict[Hashable, list[Floats]] = {}
     for share in shares:
         for label, rows in share.items():

@@ -10,7 +10,7 @@ import numpy as np
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary, Table
-from surestat._core.types import Floats, Mask
+from surestat._core.types import Floats, Integers, Mask
 from surestat.operators._design.sums import Equations
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.spectrum import (
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 class Identifiability(Result):
     """Explored lags, spectrum, degrees of freedom and null directions of a fit.
 
-    Vectors and matrices run over the lags of all inputs, end to end.
+    Vectors and matrices run over the lags of all inputs, end to end. The fit itself may have
+    more columns, for the kernel's tail, which follow each input's lags.
     """
 
     _lags: range
@@ -58,7 +59,7 @@ class Identifiability(Result):
     @property
     def exploration(self) -> Floats:
         """The exploration measure: each lag's share of the energy of g[u]."""
-        return exploration_of(self._raw.normal)
+        return exploration_of(self._normal)
 
     @property
     def explored(self) -> Mask:
@@ -68,22 +69,22 @@ class Identifiability(Result):
     @cached_property
     def eigenvalues(self) -> Floats:
         """The eigenvalues of the normal operator, largest first; 0 below the numerical rank."""
-        return eigenvalues_of(self._raw.normal) * self._scale
+        return eigenvalues_of(self._normal) * self._scale
 
     @cached_property
     def spectrum(self) -> Spectrum:
         """The eigenpairs of the normal operator, with their norms."""
-        return Spectrum.of(self._raw.normal * self._scale)
+        return Spectrum.of(self._normal * self._scale)
 
     @cached_property
     def rank(self) -> int:
         """The number of directions of the kernel that the inputs excite."""
-        return rank_if_clearly_full(self._raw.normal) or int(np.count_nonzero(self.eigenvalues))
+        return rank_if_clearly_full(self._normal) or int(np.count_nonzero(self.eigenvalues))
 
     @property
     def null_dimension(self) -> int:
         """The number of directions that leave no trace in the output."""
-        return len(self._raw.normal) - self.rank
+        return len(self._normal) - self.rank
 
     @property
     def null_directions(self) -> Floats:
@@ -95,18 +96,42 @@ class Identifiability(Result):
     def mode_errors(self) -> Floats:
         """The standard error of the kernel's coefficient on each excited mode, fitted by itself."""
         modes = self.spectrum.eigenvectors[:, : self.rank]
-        information = np.einsum("lk,lk->k", modes, self._whitened.normal @ modes)
+        information = np.einsum("lk,lk->k", modes, self._on_lags(self._whitened.normal) @ modes)
         return np.sqrt(self._estimate.noise_variance / np.abs(information))
 
     @cached_property
     def effective_dof(self) -> float:
         """How many numbers the fit takes from the data: the trace of the resolution matrix."""
-        return float(np.vdot(self._estimate.root, self._mapped_root))
+        return float(np.vdot(self._estimate.root[self._shown], self._mapped_root[self._shown]))
 
     @property
     def resolution(self) -> Floats:
         """(lags, lags) matrix that turns the true kernel into the resolved one."""
-        return self._estimate.root @ self._mapped_root.T
+        return self._estimate.root[self._shown] @ self._mapped_root[self._shown].T
+
+    def _resolve(self, kernel: Floats) -> Floats:
+        """Blur a kernel, taking the fitted tail for its own."""
+        whole = self._estimate.kernel.copy()
+        whole[self._shown] = kernel
+        return self._estimate.root[self._shown] @ (whole @ self._mapped_root)
+
+    def _covariance(self) -> Floats:
+        root, rest = (part[self._shown] for part in self._estimate.covariance_parts())
+        return root @ root.T + np.diag(rest)
+
+    @cached_property
+    def _shown(self) -> Integers:
+        """The fit's columns that are not in the tail."""
+        columns = np.arange(len(self._raw.normal)).reshape(len(self._inputs), -1)
+        return columns[:, : len(self._lags)].ravel()
+
+    @cached_property
+    def _normal(self) -> Floats:
+        return self._on_lags(self._raw.normal)
+
+    def _on_lags(self, matrix: Floats) -> Floats:
+        no_tail = len(self._shown) == len(matrix)
+        return matrix if no_tail else matrix[np.ix_(self._shown, self._shown)]
 
     @cached_property
     def _mapped_root(self) -> Floats:
@@ -117,7 +142,8 @@ class Identifiability(Result):
         """A root of sigma^2 H A H, the covariance of the estimate around the resolved kernel."""
         root = self._estimate.root
         values, vectors = np.linalg.eigh(root.T @ self._mapped_root)
-        return root @ (vectors * np.sqrt(self._estimate.noise_variance * values.clip(0)))
+        spread = np.sqrt(self._estimate.noise_variance * values.clip(0))
+        return root[self._shown] @ (vectors * spread)
 
     def words(self) -> str:
         """Say in a few sentences what the data determine."""

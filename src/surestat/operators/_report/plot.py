@@ -1,27 +1,19 @@
-"""Pictures of a kernel and of what the data can identify."""
+"""Pictures of a kernel, of its fit, and of what the data can identify."""
 
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
-from surestat._core.types import Floats
+from surestat._core.types import Floats, Integers
+from surestat.operators._report.diagnostics import Trace
+from surestat.operators._report.responses import Curve
 
-_MOST_INPUTS = 9
-
-
-class KernelCurves(NamedTuple):
-    """The output's name, and the kernel with the ends of its bands, each (inputs, lags)."""
-
-    output: Hashable
-    kernel: Floats
-    low: Floats
-    high: Floats
-    resolved_low: Floats
-    resolved_high: Floats
+MOST_INPUTS = 6
 
 
 class IdentifiabilityCurves(NamedTuple):
@@ -35,25 +27,74 @@ class IdentifiabilityCurves(NamedTuple):
     effective_dof: float
 
 
-def plot_fit(fit: KernelCurves, report: IdentifiabilityCurves) -> Figure:
-    """Draw a panel for each input's kernel, then the three of identifiability."""
-    count = min(len(report.inputs), _MOST_INPUTS)
-    figure, axes = new_figure(count + 3, per_row=2 if count == 1 else 3)
-    for panel, name, *own in zip(axes[:count], report.inputs, *fit[1:], strict=False):
-        kernel, low, high, resolved_low, resolved_high = own
-        panel.axhline(0, color=GREY, linewidth=0.8)
-        panel.fill_between(
-            report.lags, low, high, color=COLOURS[0], alpha=0.25, lw=0, label="95% band"
-        )
-        for end, text in ((resolved_low, "95% resolved band"), (resolved_high, None)):
-            panel.plot(report.lags, end, color=COLOURS[1], ls=":", linewidth=1, label=text)
-        marker = "." if len(kernel) <= 40 else None
-        panel.plot(report.lags, kernel, color=COLOURS[0], marker=marker, linewidth=1.2)
-        panel.set(title=f"{label(name, 18)} → {label(fit.output, 18)}")
-        panel.set(xlabel="lag", ylabel="kernel")
+def plot_fit(
+    kernels: Mapping[Hashable, Curve], steps: Mapping[Hashable, Curve], trace: Trace, lag: str
+) -> Figure:
+    """Draw each input's kernel and any step response, then the fitted output and its residuals."""
+    figure, axes = new_figure(len(kernels) + len(steps) + 2, per_row=2 if steps else 3)
+    panels = iter(axes)
+    for name, kernel in kernels.items():
+        panel = next(panels)
+        _draw_curve(panel, kernel)
+        title = f"Kernel: {label(name, 14)} → {label(trace.name, 14)}"
+        panel.set(title=title, xlabel=label(lag), ylabel="kernel")
+        if steps:
+            panel = next(panels)
+            _draw_curve(panel, steps[name])
+            panel.set(title=f"Step response to {label(name, 14)}", xlabel=label(lag))
+            panel.set(ylabel=f"change in {label(trace.name, 18)}")
     axes[0].legend(frameon=False)
-    _draw_identifiability(report, axes[count:])
+    _draw_trace(*panels, trace=trace)
     return figure
+
+
+def plot_kernels(
+    lags: Integers, kernels: Mapping[Hashable, Floats], outputs: Sequence[Hashable], lag: str
+) -> Figure:
+    """Draw each input's (outputs, lags) kernels as an image, and over one another."""
+    figure, axes = new_figure(2 * len(kernels), per_row=2)
+    for image, lines, (name, own) in zip(axes[::2], axes[1::2], kernels.items(), strict=True):
+        size = np.nanmax(np.abs(own)) or 1.0
+        mesh = image.pcolormesh(lags, range(len(own)), own, cmap="RdBu_r", vmin=-size, vmax=size)
+        named = range(0, len(outputs), -(-len(outputs) // 10))
+        image.set_yticks(named, [label(outputs[index], 12) for index in named])
+        figure.colorbar(mesh, ax=image)
+        image.set(title=f"Kernels of {label(name, 18)}", xlabel=label(lag))
+        lines.plot(lags, own.T, color=COLOURS[0], linewidth=0.7, alpha=max(len(own) ** -0.4, 0.1))
+        lines.set(title="All outputs together", xlabel=label(lag), ylabel="kernel")
+    return figure
+
+
+def _draw_curve(panel: Axes, curve: Curve) -> None:
+    panel.axhline(0, color=GREY, linewidth=0.8)
+    panel.fill_between(
+        curve.lags, curve.low, curve.high, color=COLOURS[0], alpha=0.25, lw=0, label="95% band"
+    )
+    marker = "." if len(curve.lags) <= 40 else None
+    panel.plot(curve.lags, curve.value, color=COLOURS[0], marker=marker, linewidth=1.2)
+
+
+def _draw_trace(fit: Axes, residuals: Axes, *, trace: Trace) -> None:
+    times = (trace.times * 1e3).astype("datetime64[ms]") if trace.dated else trace.times
+    size = float(np.clip(100 / np.sqrt(np.isfinite(trace.observed).sum() + 1), 1, 4))
+    dots: dict[str, Any] = {"marker": ".", "linestyle": "", "markersize": size}
+    fit.plot(times, trace.observed, color=GREY, label="observed", **dots)
+    fit.plot(times, trace.fitted, color=COLOURS[0], linewidth=0.8, label="fitted")
+    fit.set(title="Observed and fitted", ylabel=label(trace.name, 26))
+    residuals.axhline(0, color=GREY, linewidth=0.8)
+    residuals.plot(times, trace.observed - trace.fitted, color=COLOURS[1], **dots)
+    residuals.set(title="Residuals", ylabel="observed - fitted")
+    for panel in (fit, residuals):
+        panel.set(xlabel=label(trace.axis))
+        if trace.held_out < len(times):
+            span = times[trace.held_out], times[-1]
+            panel.axvspan(*span, color=COLOURS[4], alpha=0.15, lw=0, label="held out")
+        if trace.dated:
+            panel.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+            panel.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    low, high = fit.get_ylim()
+    fit.set_ylim(low, high + 0.15 * (high - low))
+    fit.legend(frameon=False, ncols=3, loc="upper center", columnspacing=0.8, handlelength=1)
 
 
 def plot_identifiability(report: IdentifiabilityCurves) -> Figure:
@@ -81,7 +122,7 @@ def _draw_identifiability(report: IdentifiabilityCurves, axes: list[Axes]) -> No
 
 def _by_lag(panel: Axes, report: IdentifiabilityCurves, values: Floats) -> None:
     curves = values.reshape(len(report.inputs), -1)
-    for name, curve in zip(report.inputs[:_MOST_INPUTS], curves, strict=False):
+    for name, curve in zip(report.inputs[:MOST_INPUTS], curves, strict=False):
         panel.plot(report.lags, curve, label=label(name, 16))
     panel.set(xlabel="lag", ylim=(min(values.min(), 0), 1.15 * values.max() or 1))
     if len(curves) > 1:

@@ -1,35 +1,45 @@
-"""A learned kernel, with its bands and predictions."""
+"""A kernel learned from records, with the answers that follow from it."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from surestat._core.checks import check_probability, listing
+from surestat._core.checks import check_choice, find_column, listing
+from surestat._core.data.columns import to_array
 from surestat._core.data.partitions import Partitions
-from surestat._core.reporting.guarantee import Guarantee
-from surestat._core.reporting.result import Result
-from surestat._core.reporting.summary import Summary, Table, format_number
-from surestat._core.types import Floats, Integers
-from surestat.operators._design.operator import Operator
-from surestat.operators._estimators.spectrum import flat_kernel
+from surestat._core.errors import InputError
+from surestat._core.reporting.result import to_json
+from surestat._core.reporting.summary import Summary
+from surestat.operators._design.stencils import Convolution, StencilOperator
 from surestat.operators._input.new_rows import for_new_rows
-from surestat.operators._input.records import ROW, Records
-from surestat.operators._model.fitted import FittedKernel
+from surestat.operators._input.records import Records
+from surestat.operators._model.fitted import BadCell, FittedKernel, Term
 from surestat.operators._noise.autoregression import Noise
+from surestat.operators._report import wording
+from surestat.operators._report.diagnostics import Diagnostics, Excerpt, HoldOut
+from surestat.operators._report.estimate import KernelEstimate
 from surestat.operators._report.guarantees import guarantee
 from surestat.operators._report.identifiability import Identifiability
+from surestat.operators._report.responses import (
+    Curve,
+    DelayKind,
+    FrequencyResponse,
+    Interval,
+    Response,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LAGS_SHOWN = 16
+_FREQUENCIES = 257
+# A tail is worth a mention once it holds this share of the whole response.
+_TAIL_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class KernelFit(Result):
+class KernelFit(KernelEstimate):
     """The kernel of an operator, as learned from records.
 
     Attributes
@@ -39,9 +49,13 @@ class KernelFit(Result):
     lags
         The lags, in steps of the grid.
     step
-        What a step is in a table, such as "1 day of 'date'", or "1 row" without a time column.
+        What a step is, such as "1 day of 'date'", or "1 row" in a table without a time column.
     intercept
         The constant level of f, or 0 if none was fitted.
+    covariates
+        The coefficient of each covariate and its standard error, by name.
+    calendar
+        The calendar terms that the data called for, such as "season".
     inputs, output
         Their names.
     dimension
@@ -52,155 +66,279 @@ class KernelFit(Result):
         The size of the residuals, and the share of the fitted output that is explained.
     rows, records
         How many output points were fitted, in how many records.
+    missing, rows_lost
+        How many values are missing inside the inputs and covariates, and the outputs they cost.
+    left_out
+        The cells that were taken for errors, each with its column, record, position and time.
+    hold_out
+        The error on the held-out end of the records, if one was asked for.
     identifiability
         What the data can and cannot tell.
     """
 
-    kernel: Floats
-    lags: Integers
     step: str | None
-    stderr: Floats
     intercept: float
-    inputs: tuple[Hashable, ...]
+    covariates: dict[Hashable, Term]
+    calendar: tuple[str, ...]
     output: Hashable
-    operator: Operator
-    method: str
     dimension: int | None
     noise: Noise
     residual_sd: float
     r_squared: float
     rows: int
     records: int
-    identifiability: Identifiability
-    guarantee: Guarantee
+    missing: int
+    rows_lost: int
+    left_out: tuple[BadCell, ...]
+    hold_out: HoldOut | None
     _fitted: FittedKernel
     _names: Records
+    _excerpt: Excerpt
 
-    def band(self, confidence_level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the low and high ends of the pointwise credible band for the kernel.
+    def gain(self, confidence_level: float = 0.95, *, input: Hashable = None) -> Interval:
+        """Return the total effect on the output of a lasting unit rise in an input.
 
-        Its level holds on average over the prior, and so over lags, but not at each sharp feature.
+        Parameters
+        ----------
+        confidence_level
+            The level of the credible interval.
+        input
+            The name of the input, if the fit has several.
+
+        Returns
+        -------
+        Interval
+            With `value`, `low` and `high`: dx times the sum of the kernel, its tail included.
         """
-        return self._around(self.stderr, confidence_level)
+        return self._response(input).total(confidence_level)
 
-    def resolved_band(self, confidence_level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the pointwise confidence band for the resolved kernel, ``resolve(true kernel)``.
+    def step_response(
+        self, confidence_level: float = 0.95, *, input: Hashable = None, tail: bool = False
+    ) -> Curve:
+        """Return the change in the output at each lag after a lasting unit rise in an input.
 
-        It does not rest on the prior being right, but it treats the tuning as fixed.
+        Parameters
+        ----------
+        confidence_level, input
+            As for `gain`.
+        tail
+            Go on beyond `lags`, through any fitted tail, so that the last value is the gain.
+
+        Returns
+        -------
+        Curve
+            With `lags`, `value`, and the ends `low` and `high` of its pointwise band.
         """
-        spread = np.linalg.norm(self.identifiability._sampling_root, axis=1)
-        return self._around(spread.reshape(self.kernel.shape), confidence_level)
+        response = self._response(input)
+        return response.step(confidence_level, len(response.lags if tail else self.lags))
 
-    def resolve(self, kernel: Any) -> Floats:
-        """Return a kernel as this fit would see it without noise: blurred by its resolution."""
-        blurred = self.identifiability.resolution @ flat_kernel(kernel, self.kernel)
-        return blurred.reshape(self.kernel.shape)
+    def delay(
+        self, confidence_level: float = 0.95, *, input: Hashable = None, kind: DelayKind = "half"
+    ) -> Interval:
+        """Return how long the output takes to respond to an input, in lags.
 
-    def relative_error(self, kernel: Any) -> float:
-        """Return the distance from a known kernel in L2(rho), as a share of that kernel's norm."""
-        known, weights = flat_kernel(kernel, self.kernel), self.identifiability.exploration
-        return float(np.sqrt(weights @ (self.kernel.ravel() - known) ** 2 / (weights @ known**2)))
+        Parameters
+        ----------
+        confidence_level, input
+            As for `gain`.
+        kind
+            ``"half"`` is the lag at which the step response reaches half of its largest size.
+            ``"onset"``, the dead time, is where it passes a twentieth on its way there.
+            ``"peak"`` is the lag at which the kernel is largest in size.
+
+        Returns
+        -------
+        Interval
+            With `value`, `low` and `high`, each a whole lag.
+        """
+        check_choice("kind", kind, get_args(DelayKind))
+        return self._response(input).delay(confidence_level, kind)
+
+    def frequency_response(
+        self, frequencies: Any = None, *, confidence_level: float = 0.95, input: Hashable = None
+    ) -> FrequencyResponse:
+        """Return how the output's size and phase follow a sine in an input.
+
+        Parameters
+        ----------
+        frequencies
+            In cycles per unit of `dx`. By default, 257 from zero to the Nyquist frequency.
+        confidence_level, input
+            As for `gain`.
+
+        Returns
+        -------
+        FrequencyResponse
+            The magnitude as `value`, `low` and `high`, the `phase`, and the complex `response`.
+        """
+        dx = self.operator.dx
+        if frequencies is None:
+            frequencies = np.linspace(0, 0.5 / (dx * self._fitted.lags.step), _FREQUENCIES)
+        grid = np.ravel(to_array(frequencies, "frequencies"))
+        if grid.dtype.kind not in "fiu" or not np.isfinite(grid).all():
+            raise InputError(f"frequencies is {frequencies!r}; give finite numbers.")
+        return self._response(input).spectrum(confidence_level, grid.astype(float), dx)
 
     def predict(self, u: Any, covariates: Any = None) -> Any:
-        """Return the output for the inputs `u`, in their shape; NaN where the stencil has a gap."""
-        return for_new_rows(
-            self._fitted.predict, self._names, self.operator._dimensions, u, covariates
-        )
+        """Return the output for new inputs. It does not forecast the noise.
 
-    def to_table(self, confidence_level: float = 0.95) -> dict[str, Any]:
-        """Return columns for a frame, with one row for each input and lag."""
-        ends = (*self.band(confidence_level), *self.resolved_band(confidence_level))
-        names = ("lower", "upper", "resolved_lower", "resolved_upper")
-        return {
-            "input": [str(name) for name in self.inputs for _ in self.lags],
-            "lag": np.tile(self.lags, len(self.inputs)),
-            "kernel": self.kernel.ravel(),
-        } | {name: end.ravel() for name, end in zip(names, ends, strict=True)}
+        Parameters
+        ----------
+        u
+            Inputs in any form that `learn_kernel` takes, or a table with the fitted columns.
+            Rows with dates may come in any order.
+        covariates
+            Those of the fit, unless `u` holds them.
+
+        Returns
+        -------
+        array or list of arrays
+            One value for each row of `u`, in its order; NaN where the stencil has a gap.
+        """
+        dimensions = self.operator._dimensions
+        return for_new_rows(self._fitted.predict, self._names, dimensions, u, covariates)
 
     def summary(self) -> Summary:
-        """Return where the kernel peaks, some of its values, and what the data identify."""
-        fitted = (
-            f"{self.operator!r} by the method {self.method!r}, on {self.rows:,} points of "
-            f"{self.records:,} record{'s' * (self.records > 1)}. The intercept is "
-            f"{format_number(self.intercept)}, and the residuals have a standard deviation of "
-            f"{format_number(self.residual_sd)} ({self.noise} noise)."
-        )
-        tables = [self._values(i) for i in range(len(self.inputs))]
-        if self.step == ROW:
-            fitted += " No time column was used: the rows were taken in order, one lag apart."
-        elif self.step is not None:
-            fitted += f" One lag is {self.step}; the rows were put in that order, with gaps kept."
-        notes = [fitted, self.identifiability.words()]
-        last, peak = np.abs(self.kernel[..., -1]), np.abs(self.kernel).max(axis=-1)
-        if len(self.lags) > 1 and (last > np.maximum(3 * self.stderr[..., -1], peak / 10)).any():
-            notes.append("The kernel has not died out at the last lag; try more lags.")
-        return Summary("The kernel of an operator", self._answer(), self.guarantee, tables, notes)
+        """Return the total effect, some of the kernel's values, and what the data identify."""
+        fitted, clock = self._fitted, self._names.clock
+        effects = [self._effect(index) for index in range(len(self.inputs))]
+        answer = wording.answer(fitted, effects, clock, responds=self._responds())
+        tables = [
+            wording.effects_table(effects),
+            wording.covariates_table(fitted.terms),
+            *(self._values(i, f"Kernel of {name!r}") for i, name in enumerate(self.inputs)),
+        ]
+        tails = wording.tails(effects, int(self.lags[-1]))
+        if fitted.all_lags == fitted.lags and self._is_alive_at_the_last_lag():
+            tails = "The kernel has not died out at the last lag; try more lags."
+        notes = [
+            tails,
+            wording.gaps(self.missing, self.rows_lost, self.rows),
+            wording.bad_cells(fitted, clock),
+            wording.model(fitted),
+            self.identifiability.words(),
+        ]
+        answer = " ".join(filter(None, [*fitted.doubts, answer, wording.hold_out(self.hold_out)]))
+        title = "The kernel of an operator"
+        return Summary(title, answer, self.guarantee, tables, list(filter(None, notes)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as strict JSON data, with each input's gain and delay at 95%."""
+        data = super().to_dict()
+        data["covariates"] = to_json({name: t._asdict() for name, t in self.covariates.items()})
+        data["left_out"] = to_json([cell._asdict() for cell in self.left_out])
+        if isinstance(self.operator, Convolution):
+            data["gain"] = to_json({name: self.gain(input=name) for name in self.inputs})
+            data["delay"] = to_json({name: self.delay(input=name) for name in self.inputs})
+        return data
 
     def plot(self) -> "Figure":
-        """Draw each kernel with its bands, and what the data can identify."""
-        from surestat.operators._report.plot import KernelCurves, plot_fit
+        """Draw the kernel, the step response, observed against fitted, and the residuals."""
+        from surestat.operators._report.plot import MOST_INPUTS, plot_fit
 
-        curves = np.atleast_2d(self.kernel, *self.band(), *self.resolved_band())
-        return plot_fit(KernelCurves(self.output, *curves), self.identifiability._curves())
+        names = dict(enumerate(self.inputs[:MOST_INPUTS]))
+        steps = {
+            name: self.step_response(input=name, tail=self._tail(name) is not None)
+            for name in names.values()
+            if isinstance(self.operator, Convolution)
+        }
+        kernels = {name: self._curve(index) for index, name in names.items()}
+        clock = self._names.clock
+        trace = self._excerpt.trace(self._fitted, clock)
+        return plot_fit(kernels, steps, trace, wording.lag_axis(clock))
 
-    def _around(self, spread: Floats, confidence_level: float) -> tuple[Floats, Floats]:
-        level = check_probability("confidence_level", confidence_level)
-        half_width = NormalDist().inv_cdf((1 + level) / 2) * spread
-        return self.kernel - half_width, self.kernel + half_width
-
-    def _answer(self) -> str:
-        kernels, errors = np.atleast_2d(self.kernel, self.stderr)
-        clear = np.abs(kernels) > 2 * errors
-        if not clear.any():
-            return (
-                f"The data show no clear response of {self.output!r} to {listing(self.inputs)}: "
-                "the kernel is within two standard errors of zero at every lag."
+    def _response(self, name: Hashable) -> Response:
+        operator = self.operator
+        spatial = isinstance(operator, StencilOperator) or operator._dimensions > 1
+        if spatial and not isinstance(operator, Convolution):
+            raise InputError(
+                f"The kernel of {type(operator).__name__} is no impulse response, so it has no "
+                "gain, step response, delay or frequency response."
             )
-        peaks = [
-            f"to {name!r} peaks at lag {self.lags[np.abs(kernel * sure).argmax()]}"
-            if sure.any()
-            else f"to {name!r} is unclear"
-            for name, kernel, sure in zip(self.inputs[:3], kernels, clear, strict=False)
-        ]
-        return (
-            f"The response of {self.output!r} {', and '.join(peaks)}; the fit explains "
-            f"{self.r_squared:.1%} of its variation."
+        if name is None and len(self.inputs) > 1:
+            raise InputError(f"The fit has the inputs {listing(self.inputs)}; name one as input.")
+        index = 0 if name is None else self.inputs.index(find_column(name, self.inputs, "the fit"))
+        lags, estimate, dx = self._fitted.all_lags, self._fitted.estimate, operator.dx
+        own = np.s_[index * len(lags) : (index + 1) * len(lags)]
+        root, rest = estimate.covariance_parts()
+        return Response(
+            np.array(lags), dx * estimate.kernel[own], dx * root[own], dx**2 * rest[own]
         )
 
-    def _values(self, index: int) -> Table:
-        columns = [values[index] for values in np.atleast_2d(self.kernel, *self.band())]
-        spread = np.linspace(0, len(self.lags) - 1, _LAGS_SHOWN).round().astype(int)
-        shown = np.union1d(spread, np.abs(columns[0]).argmax())
-        rows = [(int(self.lags[i]), *(column[i] for column in columns)) for i in shown]
-        some = f", at {len(shown)} of {len(self.lags):,} lags" * (len(shown) < len(self.lags))
-        title = f"Kernel of {self.inputs[index]!r} with its 95% band{some}"
-        return Table(title, ("lag", "kernel", "lower", "upper"), rows)
+    def _effect(self, index: int) -> wording.Effect:
+        name = self.inputs[index]
+        effect = wording.Effect(name, self._peak(index))
+        if not isinstance(self.operator, Convolution):
+            return effect
+        return effect._replace(
+            gain=self.gain(input=name) if self._excites_gain(index) else None,
+            delay=self.delay(input=name),
+            tail=self._tail(name),
+        )
+
+    def _tail(self, name: Hashable) -> Interval | None:
+        """Return the part of the gain that lies beyond the lags, if it matters."""
+        response = self._response(name)
+        tail = response.total(0.95, start=len(self.lags))
+        matters = abs(tail.value) > _TAIL_SHARE * np.abs(response.mean).sum()
+        return tail if matters else None
+
+    def _excites_gain(self, index: int) -> bool:
+        """Whether the data bear on an input's gain. A sine, for one, shows only its frequency."""
+        report = self.identifiability
+        if not report.null_dimension:
+            return True
+        modes = report.spectrum.eigenvectors.reshape(len(self.inputs), len(self.lags), -1)
+        weights = modes[index].sum(axis=0) ** 2
+        return bool(weights[report.rank :].sum() < weights.sum() / 10)
+
+    def _responds(self) -> bool:
+        """Whether the kernel stands out from the noise, at some lag or as a whole."""
+        estimate, dof = self._fitted.estimate, self.identifiability.effective_dof
+        signal = estimate.kernel @ self._fitted.whitened.normal @ estimate.kernel
+        as_a_whole = signal / estimate.noise_variance > dof + 4 * np.sqrt(2 * dof + 8)
+        return bool(as_a_whole or (np.abs(self.kernel) > 2 * self.stderr).any())
 
 
-def to_result(fitted: FittedKernel, records: Records) -> KernelFit:
+def to_result(fitted: FittedKernel, records: Records, diagnostics: Diagnostics) -> KernelFit:
     """Return the result that reports a fitted model."""
-    estimate, raw, inputs = fitted.estimate, fitted.raw, fitted.inputs
-    shape = (len(inputs), -1) if len(inputs) > 1 else (-1,)
+    estimate, inputs = fitted.estimate, fitted.inputs
+    shown = np.s_[: len(fitted.lags)]
+    kernel, stderr = (
+        values.reshape(len(inputs), -1)[:, shown] if len(inputs) > 1 else values[shown]
+        for values in (estimate.kernel, estimate.stderr)
+    )
     scale = fitted.operator._cell / fitted.records
-    doubt = " ".join(fitted.doubts)
+    assert diagnostics.excerpt is not None
     return KernelFit(
-        kernel=estimate.kernel.reshape(shape),
+        kernel=kernel,
         lags=np.array(fitted.lags),
-        step=fitted.step,
-        stderr=estimate.stderr.reshape(shape),
-        intercept=fitted.intercept,
+        stderr=stderr,
         inputs=inputs,
-        output=fitted.output,
         operator=fitted.operator,
         method=fitted.method,
+        identifiability=Identifiability(
+            fitted.lags, inputs, fitted.raw, scale, fitted.whitened, estimate
+        ),
+        guarantee=guarantee(
+            fitted.method, fitted.noise, proven=fitted.proven, doubt=" ".join(fitted.doubts)
+        ),
+        step=fitted.step,
+        intercept=fitted.intercept,
+        covariates={term.name: term for term in fitted.terms},
+        calendar=fitted.calendar,
+        output=fitted.output,
         dimension=estimate.dimension,
         noise=fitted.noise,
         residual_sd=fitted.residual_sd,
         r_squared=fitted.r_squared,
         rows=fitted.rows,
         records=fitted.records,
-        identifiability=Identifiability(fitted.lags, inputs, raw, scale, fitted.whitened, estimate),
-        guarantee=guarantee(fitted.method, fitted.noise, proven=fitted.proven, doubt=doubt),
+        missing=diagnostics.missing,
+        rows_lost=diagnostics.rows_lost,
+        left_out=fitted.left_out,
+        hold_out=diagnostics.hold_out(),
         _fitted=fitted,
         _names=replace(records, pieces=Partitions([])),
+        _excerpt=diagnostics.excerpt,
     )
