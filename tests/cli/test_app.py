@@ -17,7 +17,16 @@ from surestat._core.data.partitions import to_partitions
 from surestat.cli import _app, _cluster
 from surestat.cli._options import Output, Reading
 
-COMMANDS = ["demo", "compare", "predict", "lifetest", "plan", "learn-kernel", "reproduce"]
+COMMANDS = [
+    "demo",
+    "compare",
+    "predict",
+    "lifetest",
+    "plan",
+    "learn-kernel",
+    "learn-dynamics",
+    "reproduce",
+]
 LIFETEST = "lifetest t.csv --time time --failed failed --tested tested"
 CELLS = "time;tested;failed\n500;20;3\n1.000;20;9\n2.000;20;15\n"
 

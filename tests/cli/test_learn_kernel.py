@@ -31,7 +31,7 @@ def kernel_of(done):
 def test_shuffled_rows_give_the_kernel_a_table_and_a_report(run):
     TABLE.sample(fraction=1, shuffle=True, seed=0).write_csv("a.csv")
     done = run(f"learn-kernel a.csv {OPTIONS} 8 --out k.csv --level 0.9 --report k.html")
-    assert done.out.startswith("The response of 'f' to 'u' peaks at lag 3")
+    assert done.out.startswith("The total effect on 'f' of a lasting unit rise in 'u' is 2.1")
     written = pl.read_csv("k.csv")
     assert written["lag"].to_list() == list(range(8))
     assert_allclose(written["lower", "upper"].to_numpy().T, EXPECTED.band(0.9), atol=1e-9)

@@ -15,6 +15,7 @@ from surestat.cli._options import Run, current_run
 from surestat.cli._streams import tell
 from surestat.cli.compare import compare
 from surestat.cli.demo import demo
+from surestat.cli.learn_dynamics import learn_dynamics
 from surestat.cli.learn_kernel import learn_kernel
 from surestat.cli.lifetest import lifetest
 from surestat.cli.plan import plan
@@ -28,8 +29,12 @@ _COMMANDS: tuple[Callable[..., int | None], ...] = (
     lifetest,
     plan,
     learn_kernel,
+    learn_dynamics,
     reproduce,
 )
+
+# The options that name a table to write.
+_TABLE_OUTPUTS = ("out", "fitted", "predictions")
 
 app = App(
     name="surestat",
@@ -66,17 +71,22 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _guarding_outputs(arguments: Mapping[str, Any]) -> AbstractContextManager[None]:
-    """Refuse a bad ``--out`` or ``--report`` before the work, and put them in place after it."""
-    out, report = arguments.get("out"), getattr(arguments.get("output"), "report", None)
-    if out is None and report is None:
+    """Refuse a bad output path before the work, and put the files in place after it."""
+    tables = [arguments[name] for name in _TABLE_OUTPUTS if arguments.get(name) is not None]
+    report = getattr(arguments.get("output"), "report", None)
+    if not tables and report is None:
         return nullcontext()
     from surestat.files import all_or_none, check_table_path, check_writable
 
-    inputs = [path for name, path in arguments.items() if isinstance(path, Path) and name != "out"]
-    for path in filter(None, [out, report]):
+    given = (value for name, value in arguments.items() if name not in _TABLE_OUTPUTS)
+    listed = (value if isinstance(value, tuple) else (value,) for value in given)
+    inputs = [path for values in listed for path in values if isinstance(path, Path)]
+    for path in filter(None, [*tables, report]):
         check_writable(path, inputs)
-    if out is not None:
-        check_table_path(out)
+    for path in tables:
+        check_table_path(path)
+    if len({path.resolve() for path in tables}) < len(tables):
+        raise InputError("Two of the tables to write have the same name; give each its own.")
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"Cannot write {report}: a report is a web page, so name it FILE.html.")
     return all_or_none()

@@ -1,6 +1,8 @@
 """The learn-kernel command."""
 
-import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,12 +10,16 @@ from cyclopts import Parameter
 
 from surestat._core.checks import check_probability, find_column, name_key
 from surestat._core.errors import InputError
+from surestat.cli._lags import Boundary, Lags, OperatorName, build_operator
 from surestat.cli._options import Output, Reading
 
 if TYPE_CHECKING:
-    from surestat.operators import Operator
+    import polars as pl
 
-OperatorName = Literal["convolution", "nonlocal", "aggregation", "radial"]
+    from surestat.operators import KernelFit
+
+Columns = Annotated[tuple[str, ...], Parameter(consume_multiple=True, show_default=False)]
+Switch = Literal["auto", "none"]
 
 _READING, _OUTPUT = Reading(), Output()
 
@@ -21,39 +27,49 @@ _READING, _OUTPUT = Reading(), Output()
 def learn_kernel(
     file: Path,
     /,
-    *,
-    input: Annotated[list[str], Parameter(consume_multiple=True, negative=())],
-    target: str,
-    lags: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    *more: Path,
+    input: Columns,
+    target: Columns,
+    lags: Lags = (),
+    covariate: Columns = (),
     operator: OperatorName = "convolution",
     record: str | None = None,
     time: str = "auto",
     dx: float = 1.0,
-    boundary: Literal["valid", "zero", "periodic"] = "valid",
+    boundary: Boundary = "valid",
     method: Literal["evidence", "tlse", "cutoff", "dartr", "ridge"] = "evidence",
-    intercept: bool = True,
+    intercept: Annotated[bool, Parameter(negative="--no-intercept")] = True,
     noise: Literal["auto", "white", "autoregressive"] = "auto",
+    hold_out: str | None = None,
     level: float = 0.95,
     out: Path | None = None,
+    fitted: Path | None = None,
+    predict: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
+    predictions: Path | None = None,
     reading: Reading = _READING,
     output: Output = _OUTPUT,
 ) -> None:
-    """Learn the kernel that turns inputs into an output, with error bands.
+    """Learn how an output responds to inputs over time, with error bands.
 
     Example: surestat learn-kernel well.csv --input rain --input evaporation --target head
-    --lags 365 --out kernel.csv
+    --hold-out 0.2 --out kernel.csv
 
     Parameters
     ----------
     file
         A table with a row per point, a folder of Parquet files, or an .npz file whose arrays hold
         a record (or an image) in each row.
+    more
+        Further tables with some of the columns. Their rows are matched by date.
     input
         The column or array of an input. May be repeated.
     target
-        The column or array of the output. Empty cells are gaps.
+        The column or array of the output. Empty cells are gaps. May be repeated.
     lags
-        How many lags, or FIRST:LAST such as -5:20. For the radial operator, the radius.
+        How many lags, or FIRST:LAST such as -5:20. Left out, the data choose. Repeat it as
+        NAME=LAGS to give an input its own. For the radial operator, the radius.
+    covariate
+        A column that acts on the output without a lag. May be repeated.
     operator
         How the kernel acts on the input.
     record
@@ -71,10 +87,19 @@ def learn_kernel(
         Fit a constant level.
     noise
         Whether to allow for correlated noise. "auto" does with the method "evidence".
+    hold_out
+        Keep the end of each record from the fit, and report the error there. Give a share such as
+        0.2, or the first date to hold out.
     level
         The level of the bands in --out.
     out
         Write the kernel and its bands to this table.
+    fitted
+        Write each row's observed value, fitted value and residual to this table.
+    predict
+        A table of new inputs, which must begin early enough to fill the lags. May be repeated.
+    predictions
+        Write the output for each row of the first --predict table to this table.
     """
     import polars as pl
 
@@ -82,39 +107,134 @@ def learn_kernel(
     from surestat.files import write_table
 
     check_probability("--level", level)
-    model = _operator(operator, lags, dx, boundary)
+    if bool(predict) != (predictions is not None):
+        raise InputError(
+            "Give the new inputs as --predict and the table to write as --predictions."
+        )
+    model = build_operator(operator, lags, input, dx, boundary)
+    clock = None if time == "none" else time
+    source = _Source(input, covariate, record, clock, reading)
     options: dict[str, Any] = {"method": method, "intercept": intercept, "noise": noise}
-    if arrays := _stacked_records(file, [*input, target]):
-        *inputs, outputs = arrays.items()
-        result = operators.learn_kernel(dict(inputs), dict([outputs]), model, **options)
-    else:
-        clock = None if time == "none" else time
-        with reading.cluster():
-            table = _table(file, [*input, target], record, clock, reading)
-            result = operators.learn_kernel_from_table(
-                table, model, inputs=input, target=target, time=clock, record=record, **options
+    options["hold_out"] = _share_or_date(hold_out)
+    with reading.cluster():
+        data = source.read([file, *more], target, whole=fitted is not None)
+        if isinstance(data, Mapping):
+            u, extra, f = (_pick(data, names) for names in (input, covariate, target))
+            fits = operators.learn_kernels(u, f, model, covariates=extra, **options)
+        else:
+            options |= {"covariates": covariate, "time": clock, "record": record}
+            fits = operators.learn_kernels_from_table(
+                data, model, inputs=input, targets=target, **options
             )
+    result = fits if len(fits) > 1 else next(iter(fits.values()))
     if out is not None:
         write_table(pl.DataFrame(result.to_table(level)), out)
+    if fitted is not None:
+        write_table(source.fitted_values(fits, data), fitted)
+    if predictions is not None:
+        write_table(source.predictions(fits, source.read(predict, (), whole=True)), predictions)
     output.show(result)
 
 
-def _operator(name: OperatorName, lags: str, dx: float, boundary: str) -> "Operator":
-    from surestat.operators import Aggregation, Convolution, Nonlocal, RadialConvolution
+@dataclass(frozen=True)
+class _Source:
+    """Which columns to read from the files, and how to lay results beside their rows."""
 
-    if not (match := re.fullmatch(r"(?:(-?\d+):)?(-?\d+)", lags.strip())):
-        raise InputError(f"--lags is {lags!r}; give a count such as 64, or a range such as -5:20.")
-    first, last = match.groups()
-    kinds: dict[str, Any] = {
-        "convolution": Convolution,
-        "nonlocal": Nonlocal,
-        "aggregation": Aggregation,
-        "radial": RadialConvolution,
-    }
-    return kinds[name](range(int(first), int(last) + 1) if first else int(last), dx, boundary)
+    inputs: Sequence[str]
+    covariates: Sequence[str]
+    record: str | None
+    time: str | None
+    reading: Reading
+
+    def read(self, files: Sequence[Path], targets: Sequence[str], *, whole: bool) -> Any:
+        """Return a dict of stacked arrays, or a list of tables. `whole` ones are in memory."""
+        signals = [*self.inputs, *self.covariates, *targets]
+        if len(files) == 1:
+            arrays = _stacked_records(files[0], signals)
+            return arrays or [self._table(files[0], signals, whole=whole)]
+        names = {file: self.reading.names(file) for file in files}
+        every = dict.fromkeys(name for own in names.values() for name in own)
+        found = {name_key(find_column(name, every, "the tables")) for name in signals}
+        return [
+            self._table(file, [name for name in own if name_key(name) in found], whole=whole)
+            for file, own in names.items()
+        ]
+
+    def fitted_values(self, fits: "Mapping[Any, KernelFit]", data: Any) -> "pl.DataFrame":
+        """Return the rows of each output, with its observed and fitted values and residuals."""
+        import polars as pl
+
+        frames = []
+        for name, fit in fits.items():
+            if isinstance(data, Mapping):
+                own: Any = data
+                observed = data[name].ravel()
+            else:
+                own = [table for table in data if name in table.columns]
+                own += [table for table in data if name not in table.columns]
+                observed = own[0][name].to_numpy()
+            rows, values = self._predicted(fit, own, list(fits))
+            columns = {"observed": observed, "fitted": values, "residual": observed - values}
+            frames.append(
+                _beside(rows, {"output": [name] * len(rows)} if len(fits) > 1 else {}, columns)
+            )
+        return pl.concat(frames, how="diagonal_relaxed")
+
+    def predictions(self, fits: "Mapping[Any, KernelFit]", data: Any) -> "pl.DataFrame":
+        """Return the new rows, with a column for each output."""
+        found = {name: self._predicted(fit, data, ()) for name, fit in fits.items()}
+        rows = next(iter(found.values()))[0]
+        columns = {
+            f"{name}_prediction" if len(fits) > 1 else "prediction": values
+            for name, (_, values) in found.items()
+        }
+        return _beside(rows, columns)
+
+    def _predicted(
+        self, fit: "KernelFit", data: Any, targets: Sequence[str]
+    ) -> "tuple[pl.DataFrame, Any]":
+        """Return what identifies each row of the first table or array, and its prediction."""
+        import numpy as np
+        import polars as pl
+
+        if not isinstance(data, Mapping):
+            return data[0].drop(targets, strict=False), fit.predict(data)
+        values = fit.predict(_pick(data, self.inputs), _pick(data, self.covariates))
+        places = np.indices(values.shape).reshape(values.ndim, -1)
+        return pl.DataFrame({f"axis_{i}": at for i, at in enumerate(places)}), values.ravel()
+
+    def _table(self, file: Path, signals: Sequence[str], *, whole: bool) -> Any:
+        """Read the columns in use, and any that could be the time."""
+        from surestat.operators import is_time_name
+
+        reading = self.reading
+        labels, times = ([name] if name else [] for name in (self.record, self.time))
+        if self.time == "auto":
+            times = reading.names(file, dates=True) or [*filter(is_time_name, reading.names(file))]
+        read = reading.table if whole else reading.rows
+        return read(file, columns=[*signals, *labels, *times], text=labels)
 
 
-def _stacked_records(file: Path, names: list[str]) -> dict[str, Any]:
+def _beside(rows: "pl.DataFrame", *columns: Mapping[str, Any]) -> "pl.DataFrame":
+    """Return the rows with further columns, which take the place of any of the same name."""
+    import polars as pl
+
+    series = [pl.Series(name, values) for own in columns for name, values in own.items()]
+    return rows.with_columns(series).fill_nan(None)
+
+
+def _pick(arrays: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {key: arrays[key] for key in (find_column(name, arrays, "the file") for name in names)}
+
+
+def _share_or_date(text: str | None) -> float | str | None:
+    if text is not None:
+        with suppress(ValueError):
+            return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    return text
+
+
+def _stacked_records(file: Path, names: Sequence[str]) -> dict[str, Any]:
     """Return the named arrays of an .npz file, if they have more axes than a column has."""
     from surestat.files import read_arrays
 
@@ -125,15 +245,3 @@ def _stacked_records(file: Path, names: list[str]) -> dict[str, Any]:
     if stacked.isdisjoint(map(name_key, names)):
         return {}
     return {key: arrays[key] for key in (find_column(name, arrays, str(file)) for name in names)}
-
-
-def _table(
-    file: Path, signals: list[str], record: str | None, time: str | None, reading: Reading
-) -> Any:
-    """Read the columns in use, and any that could be the time."""
-    from surestat.operators import is_time_name
-
-    labels, times = [record] if record else [], [time] if time else []
-    if time == "auto":
-        times = reading.names(file, dates=True) or list(filter(is_time_name, reading.names(file)))
-    return reading.rows(file, columns=[*signals, *labels, *times], text=labels)

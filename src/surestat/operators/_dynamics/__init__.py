@@ -1,0 +1,1 @@
+"""The kernel of an evolution equation, from noisy snapshots of its solution."""

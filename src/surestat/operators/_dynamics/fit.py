@@ -1,0 +1,201 @@
+"""From trajectories to a kernel: estimating equations, their covariance, then the evidence.
+
+The covariance has two parts. One is the noise in the snapshots. The other is systematic: what the
+residual holds beyond that noise, and the error of integrating between snapshots. It is not divided
+by the number of rows, because it does not average out.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial, reduce
+from operator import add
+
+import numpy as np
+
+from surestat._core.errors import InputError, NoEstimateError
+from surestat._core.execution.progress import track
+from surestat._core.types import Floats
+from surestat.operators._design.operator import Operator, check_unknowns
+from surestat.operators._design.sums import Equations
+from surestat.operators._dynamics.scheme import Scheme
+from surestat.operators._dynamics.windows import MomentSums, NoiseSums, Window, usable_points
+from surestat.operators._estimators.estimate import Estimate
+from surestat.operators._estimators.evidence.search import evidence
+from surestat.operators._estimators.moments import whitened_equations, whitening_matrix
+
+# The work grows with the square of a window's snapshots, and its memory with its cells.
+_MAX_SNAPSHOTS, _MIN_SNAPSHOTS, _MAX_CELLS = 128, 8, 2**23
+# A window counts as this many time constants at least, so that no weight rests on its ends alone.
+_TIME_CONSTANTS = 10
+# This many samples of test noise for each lag give their covariance to within about a third.
+_SAMPLES_PER_LAG = 20
+# A residual up to this multiple of what the noise explains is chance.
+_CHANCE = 1.3
+# The share of a systematic error that may lie along any one direction of the design.
+_SYSTEMATIC_SHARE = 0.1
+# No equation on a grid is trusted beyond this relative accuracy.
+_ACCURACY = 1e-5
+# With so few rows of known noise, the evidence can find a systematic error that the fit absorbs.
+_NOISE_ROWS = 2
+# Relative errors above this withdraw the guarantee.
+_TOLERATED_ERROR = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class FittedDynamics:
+    """A fitted evolution equation.
+
+    Attributes
+    ----------
+    raw, whitened
+        The normal equations of weighted least squares, and those that the estimator saw.
+    noise_sd
+        The size of the noise in the snapshots.
+    misfit
+        The residual beyond that noise, as a share of the fitted change.
+    observed, fitted
+        The mean rate of change at each point of the first window.
+    """
+
+    lags: range
+    estimate: Estimate
+    raw: Equations
+    whitened: Equations
+    noise_sd: float
+    misfit: float
+    observed: Floats
+    fitted: Floats
+    doubts: tuple[str, ...]
+
+
+def fit_dynamics(
+    operator: Operator, trajectories: list[Floats], dt: float, order: int, rng: np.random.Generator
+) -> FittedDynamics:
+    """Fit the derivative of this order to the operator applied to the snapshots."""
+    windows, count = _windows(operator, trajectories, dt, order)
+    sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
+    raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
+    if not (raw.energy > 0 and np.trace(raw.normal) > 0):
+        raise NoEstimateError(
+            "The snapshots do not change in time, or are flat in space, so they say nothing about "
+            "the kernel."
+        )
+    pilot = np.linalg.solve(raw.normal + 1e-12 * np.trace(raw.normal) * np.eye(count), raw.moment)
+    draws = -(-_SAMPLES_PER_LAG * count // sum(len(window.snapshots) for window in windows))
+    measured = (window.noise_sums(pilot, draws, rng) for window in windows)
+    noise = reduce(add, track(measured, "Noise", len(windows)))
+
+    variance = float((noise.residual / noise.unit_residual).min())
+    excess = max(noise.residual[0] - _CHANCE * variance * noise.unit_residual[0], 0.0)
+    whitened = _equations(sums, raw, noise, variance, excess)
+    lags = operator._lags_for(count)
+    estimate = evidence(whitened, lags, 1)
+
+    signal = max(raw.energy - variance * noise.unit_residual[0], 1e-12 * raw.energy)
+    misfit, quadrature_error = np.sqrt(np.array([excess, noise.quadrature_error]) / signal)
+    single = sum(window.usable.sum() for window in windows) == sums.rows
+    doubts = tuple(_doubts(misfit, quadrature_error, single))
+    observed, fitted = _mean_rates(windows[0], estimate.kernel)
+    return FittedDynamics(
+        lags,
+        estimate,
+        raw,
+        whitened,
+        float(np.sqrt(variance)),
+        float(misfit),
+        observed,
+        fitted,
+        doubts,
+    )
+
+
+def _equations(
+    sums: MomentSums, raw: Equations, noise: NoiseSums, variance: float, excess: float
+) -> Equations:
+    systematic = _SYSTEMATIC_SHARE * (excess + noise.quadrature_error) + _ACCURACY**2 * raw.energy
+    whitening = whitening_matrix(variance * noise.covariance + systematic * raw.normal)
+    design, moments = whitening @ sums.jacobian, whitening @ sums.moments
+    return whitened_equations(design, moments, _NOISE_ROWS, _NOISE_ROWS)
+
+
+def _doubts(misfit: float, quadrature_error: float, single: bool) -> Iterator[str]:
+    if single:
+        yield (
+            "Each trajectory has only the snapshots for one difference, too few to separate their "
+            "noise from the kernel or to check the step in time."
+        )
+    elif quadrature_error > _TOLERATED_ERROR:
+        yield (
+            "The snapshots are too far apart in time: the change between them is known only to "
+            f"about {quadrature_error:.0%}."
+        )
+    elif misfit > _TOLERATED_ERROR:
+        yield (
+            "The equation does not describe these snapshots: beyond their noise, it misses about "
+            f"{misfit:.0%} of their change. Check the operator, its lags and boundary, and order."
+        )
+
+
+def _windows(
+    operator: Operator, trajectories: list[Floats], dt: float, order: int
+) -> tuple[list[Window], int]:
+    """Cut the trajectories into windows, and count the lags."""
+    usable = [run for run in trajectories if len(run) > order]
+    if not usable:
+        longest = max(map(len, trajectories), default=0)
+        raise InputError(
+            f"Order {order} needs {order + 1} consecutive snapshots, and the longest "
+            f"run has {longest}. Each row of snapshots is one time."
+        )
+    count = operator._checked_features(usable[0][0]).shape[1]
+    check_unknowns(1, count)
+    rate = _rate_of_change(usable)
+    scheme = cache(lambda n: Scheme.of(n, order, max(rate, _TIME_CONSTANTS / n)))
+    cut = partial(_cut, operator, order, count)
+    parts = [part.astype(float, copy=False) for run in usable for part in cut(run)]
+    windows = [Window(part, operator, scheme(len(part)), dt**order) for part in parts]
+    if not (windows := [window for window in windows if window.usable.any()]):
+        raise NoEstimateError(
+            "No point has its whole stencil observed in consecutive snapshots. Use fewer lags, "
+            "fill the gaps, or name the boundary if the field is periodic or zero beyond its ends."
+        )
+    return windows, count
+
+
+def _cut(operator: Operator, order: int, lags: int, run: Floats) -> list[Floats]:
+    """Halve a run until it fits in memory, and while that wins back many points from its gaps."""
+    if len(run) < 2 * _MIN_SNAPSHOTS:
+        return [run]
+    # The halves share the snapshots that the difference between them needs.
+    middle = (len(run) - order) // 2
+    halves = run[: middle + order], run[middle:]
+    too_large = len(run) > _MAX_SNAPSHOTS or run.size * lags > _MAX_CELLS
+    if not too_large:
+        whole, few = (usable_points(operator, part).sum() for part in (run, run[:_MIN_SNAPSHOTS]))
+        if 2 * whole > few:
+            return [run]
+    return [part for half in halves for part in _cut(operator, order, lags, half)]
+
+
+def _rate_of_change(runs: list[Floats]) -> float:
+    """Return the relative change in a step, from the variogram. The noise cancels in it."""
+    squares = np.zeros(3)
+    for run in (run for run in runs if len(run) > 2):
+        deviations = run - np.nanmean(run)
+        changes = (run[2:] - run[:-2], run[2:] - run[1:-1], run[1:-1] - run[:-2])
+        two_steps, later, earlier = (np.nansum(np.square(change)) for change in changes)
+        squares += (two_steps, (later + earlier) / 2, np.nansum(np.square(deviations[2:])))
+    two_steps, one_step, variance = squares
+    # The short waves that tell most about the kernel change faster than the average.
+    return 2 * float(np.sqrt(max(two_steps - one_step, 0.0) / (3 * variance or 1.0)))
+
+
+def _mean_rates(window: Window, kernel: Floats) -> Floats:
+    """Return the observed and the fitted derivative at each point, smoothly averaged over time."""
+    scheme, snapshots = window.scheme, window.snapshots
+    weights = np.hanning(len(scheme.difference) + 2)[1:-1]
+    weights /= weights.sum() * window.time_step
+    rates = np.full((2, len(window.usable)), np.nan)
+    rates[0] = weights @ scheme.difference @ snapshots.reshape(len(snapshots), -1)
+    rates[1, window.usable] = weights @ scheme.integral @ window.rates(kernel, snapshots)
+    return rates
