@@ -7,7 +7,13 @@ import polars as pl
 import pytest
 
 from surestat._core.data.columns import to_column
-from surestat._core.data.dates import as_dates, looks_like_dates, parse_dates
+from surestat._core.data.dates import (
+    AmbiguousDateError,
+    _first_year,
+    as_dates,
+    looks_like_dates,
+    parse_dates,
+)
 
 
 @pytest.mark.parametrize(
@@ -44,3 +50,19 @@ def test_any_other_column_is_left_as_it_is(cells):
     column = to_column(cells, "t", "x")
     assert as_dates(column) is column
     assert looks_like_dates(column) == (cells == ["01/02/2024"])
+
+
+@pytest.mark.parametrize(
+    "years",
+    [(1955, 1969), (1999, 2024), (1930, 1985, 2010), range(1921, 1991), range(2020, 2035)],
+)
+def test_two_digit_years_keep_their_distances(years):
+    assert _first_year(np.array(years) % 100, 2026) == years[0]
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"])
+def test_times_that_run_past_midnight_show_the_order(form):
+    hours = pl.datetime_range(date(2024, 3, 1), date(2024, 3, 4), "1h", eager=True)
+    assert parse_dates(hours.dt.strftime(form)).to_list() == hours.to_list()
+    with pytest.raises(AmbiguousDateError):
+        parse_dates(hours[::24].dt.strftime(form))

@@ -1,5 +1,6 @@
 """Workbooks, numpy files and Parquet."""
 
+import io
 import pickle
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 from polars.testing import assert_frame_equal
+from python_calamine import CalamineWorkbook
 
 from surestat import InputError, SurestatWarning
 from surestat.files import (
@@ -22,6 +24,7 @@ from surestat.files import (
     read_table,
 )
 from surestat.files._formats import parquet as _parquet
+from surestat.files._formats.sparse_sheet import close_up
 
 ROWS = [
     ["x", "n", "ok", "day", "moment", "clock", "name"],
@@ -88,9 +91,23 @@ def test_an_error_cell_is_named_with_the_row_that_the_user_sees(workbook):
     assert read_table(path, exclude=["y"])["x"].to_list() == [1, 3]
 
 
+@pytest.mark.filterwarnings("ignore:.*(has no name|is empty)")
+@pytest.mark.parametrize("place", ["XFD6000", "XFD1048576", "B1048576"])
+def test_a_stray_cell_far_from_the_table_takes_no_room(place):
+    with xlsxwriter.Workbook("book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B3001:B3002", 85)
+        sheet.write_row("B3000", ["celsius", "hours"])
+        sheet.write_column("C3001", [10, 20])
+        sheet.write(place, "oops")
+    closed = close_up(Path("book.xlsx").read_bytes(), "Sheet1", "book.xlsx")
+    small = CalamineWorkbook.from_filelike(io.BytesIO(closed.workbook)).get_sheet_by_index(0)
+    assert small.height * small.width < 1000
+    with pytest.warns(SurestatWarning, match=f"from row {place.lstrip('XFDB')} on"):
+        assert read_table("book.xlsx").rows() == [(85, 10), (85, 20)]
+
+
 def test_oversized_files_are_refused_before_they_are_unpacked(workbook, monkeypatch):
-    with pytest.raises(InputError, match="limit"):
-        read_table(workbook(data=[["x"], *[[]] * 10**5, [*[None] * 16_000, 1]]))
     np.savez_compressed("a.npz", x=np.zeros(1000))
     monkeypatch.setattr(_source, "MAX_UNPACKED_BYTES", 1000)
     for path in (workbook(data=ROWS), "a.npz"):
@@ -158,17 +175,23 @@ def test_a_folder_or_glob_comes_in_order_in_bounded_batches(parts, path, monkeyp
 
 @pytest.mark.parametrize(
     ("odd", "message"),
-    [({"x": [1.0]}, r"no column '\*' in .*odd"), ({"x": ["u"], "*": ["a"]}, "String in .*odd")],
+    [
+        ({"x": ["u"], "*": ["a"]}, "String in .*odd.* --text 'x'"),
+        ({"x": [1, np.inf], "*": ["a"] * 2}, "odd.parquet, row 2"),
+    ],
 )
 def test_a_file_unlike_the_others_in_its_folder_is_named(parts, odd, message):
-    pl.DataFrame(odd).write_parquet("my [parts]/odd.parquet")
+    pl.DataFrame(odd, strict=False).write_parquet("my [parts]/odd.parquet")
     with pytest.raises(InputError, match=message):
         read_table("my [parts]")
 
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [([1, np.inf], "row 2, column 'x': 'inf' is infinite"), ([[1.0]], "'x' has type List")],
+    [
+        ([1, np.inf], "row 2, column 'x': 'inf' is infinite"),
+        ([["a"]], "'x' has type List.* --text 'x'"),
+    ],
 )
 def test_declared_columns_are_checked_too(values, message):
     pl.DataFrame({"x": values}, strict=False).write_parquet("t.parquet")

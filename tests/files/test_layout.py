@@ -6,6 +6,7 @@ import gzip
 import io
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -54,6 +55,8 @@ SAME = {
     "stray spaces": CLEAN.replace(",", " , "),
     "space before a quote": CLEAN.replace(",Paris", ', "Paris"'),
     "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "Ctrl-Z": CLEAN + "\x1a",
+    "Ctrl-Z on the last line": CLEAN.strip() + "\x1a",
     "gzip": gzip.compress(GERMAN.encode()),
 }
 SAME_WITH_A_NOTE = {
@@ -66,6 +69,17 @@ SAME_WITH_A_NOTE = {
     "row 2 was taken as the header": "When,What,,Where\n" + CLEAN,
     "row 4 was taken as the header": "Operator,Ann\nDate,2024-04-01\n\n" + CLEAN,
     "row 3 is empty and was left out": CLEAN.replace("Zürich\n", "Zürich\n,,,\n"),
+    "row 5, column 'day': 'Total' marks a totals row, which was left out": CLEAN
+    + "Total,1234.75,1208,\n",
+    r"from row 6 on \('Source: us'\)": CLEAN + ",,,\nSource: us,,,\nNote: none,,,\n",
+    r"from row 5 on \('Source: Census'\)": CLEAN + "Source: Census, 2020\n",
+    r"from row 5 on \('\* in part'\)": CLEAN + "* in part\nand so on\n",
+    r"from row 6 on \('Provisional'\)": CLEAN + "\nProvisional\n2025\n",
+    r"from row 5 on \('Figures for March": CLEAN + "Figures for March are provisional,,,\n",
+    "row 4 repeats the header": CLEAN.replace("Paris\n", "Paris\n" + HEADER, 1),
+    "row 2 .* was taken as descriptions": HEADER
+    + "Which day?,How heavy?,How many?,Where?\n"
+    + ROWS,
     "column 1 has no name": "".join(
         f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())
     ),
@@ -74,18 +88,13 @@ REFUSED = {
     r"t.csv, row 5 is ragged, with 2 of 4 .* before column 'count'": CLEAN + "2024-04-01,2\n",
     r"t.csv, row 2 is ragged, with 5 of 4 .* after column 'city'": CLEAN.replace("1234", "1,234"),
     r"row 7 is ragged": "Title\n\n" + CLEAN + "2024-04-01,2.5,1,Paris,France\n",
-    r"t.csv, row 5, column 'day': 'Total' marks a totals row": CLEAN + "Total,1234.75,1208,\n",
     r"row 5, column 'day': 'Mean' marks a totals row": "day,x\na,1\nb,2\nc,6\nMean,3\n",
     r"row 5, column 'g': 'A total' marks": "g,x\nA,1\nA,2\nA,4\nA total,7\nB,3\nB total,3\n",
     r"row 6, column 'a': '10' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
-    r"row 6, column 'day': 'Source: us' is a footnote": CLEAN
-    + ",,,\nSource: us,,,\nNote: none,,,\n",
     r"row 5, column 'g': 'Average' marks": "n,g,x\n1,a,1.5\n2,b,2.5\n3,c,7\n,Average,3.7\n",
     r"row 11, column 'x': '13.4' marks": "n,x\n" + "7,1.5\n" * 9 + "7,13.4\n",
-    r"row 5, column 'g': 'Total' marks .* --text 'g'": "g,x\na,1\nb,2\nc,3\nTotal,9\n",
-    r"row 4, column 'g': 'Source: us' is a footnote": "g,x\nu,2\nv,4\nSource: us,\n",
+    r"row 5, column 'g': 'Total' marks .* --totals keep": "g,x\na,1\nb,2\nc,3\nTotal,9\n",
     r"'ann  1.5'.* --separator space": "name x\nann  1.5\nbob  2.5\n",
-    r"duplicate column name 'count', in columns 3 and 4": CLEAN.replace("city", "count "),
     r"row 3: a quoted cell does not end": CLEAN.replace("0.25", '"0.25'),
     r"row 1: the header holds values .* --header-row 0": ROWS,
     r"--separator space": "a b\n1.5 2\n3 4.25\n",
@@ -114,6 +123,7 @@ def test_names_the_place_and_the_cause(read, message):
         read(REFUSED[message])
 
 
+@pytest.mark.filterwarnings("ignore:.*read as missing")
 @pytest.mark.parametrize(
     "text",
     [
@@ -125,6 +135,11 @@ def test_names_the_place_and_the_cause(read, message):
         "name,x,y\nann,NA,NA\nbob,1,2\ncy,3,5\n",
         "sex,x,y\nm,-,-\nf,1,2\nm,3,5\n",
         "country,2019,2020\na,1,5\nb,2,7\nc,5,1\n",
+        "state,2021\na,1.5\nb,2.5\nc,0.5\n",
+        "2020,2010,1995\n1,5,3\n2,7,1\n5,1,1\n",
+        "place,1/22/20,1/23/20\na,1,5\nb,2,7\nc,5,1\n",
+        "x^2,y\n1,5\n4,7\n9,1\n",
+        "city,x\nRome,1\nOslo,2\nNew York City,\n",
         "a,b\nu,v\n\nw,x\ny,z\n",
         'pipe,x\n5" wide,1\nthin,2\nthick,4\n',
     ],
@@ -164,8 +179,75 @@ def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read):
 
 
 def test_only_the_columns_in_use_are_checked(read):
-    table = read("A , b,b,c\n1,#REF!,x,2\n3,4,y,oops\n", columns=["a"])
+    table = read("A , b,d,c\n1,#REF!,x,2\n3,4,y,oops\n", columns=["a"])
     assert table.to_dict(as_series=False) == {"A": [1, 3]}
+
+
+def test_duplicate_names_are_numbered(read):
+    with pytest.warns(SurestatWarning, match="numbered: 'x_2' and 'x_3'"):
+        assert read("x,x_1,x ,X\n1,2,3,4\n").rows(named=True) == [
+            {"x_2": 1, "x_1": 2, "x_3": 3, "X": 4}
+        ]
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Id,Age?,Seen?,\n,Response,Alien,Brazil", ["Id", "Age?", "Seen?: Alien", "Seen?: Brazil"]),
+        ("Men,,Women,\nn,age,n,age", ["Men: n", "Men: age", "Women: n", "Women: age"]),
+        ("A,A,B,B\n2019,2020,2019,2020", ["A: 2019", "A: 2020", "B: 2019", "B: 2020"]),
+    ],
+)
+def test_a_header_of_two_rows_is_joined(read, header, names):
+    with pytest.warns(SurestatWarning, match="rows 1 and 2 were taken as the header"):
+        table = read(f"{header}\n1,30,5,7\n2,41,6,3\n3,25,1,1\n")
+    assert (table.columns, table.row(0)) == (names, (1, 30, 5, 7))
+
+
+def test_a_matrix_of_measurements_needs_no_header(read):
+    with pytest.warns(SurestatWarning, match="has no header"):
+        assert read("0.5,0.25,0.75\n1.5,0.5,2.5\n").shape == (2, 3)
+
+
+@pytest.mark.parametrize("form", ["{:.6f}", "{:.1f}", "{:.0f}"])
+@pytest.mark.parametrize("draw", ["normal", "exponential"])
+def test_a_wide_table_does_not_end_in_totals_by_chance(read, draw, form):
+    for seed in range(2):
+        rows = 3 * getattr(np.random.default_rng(seed), draw)(size=(12, 300))
+        lines = [[f"x{j}" for j in range(300)], *([*map(form.format, row)] for row in rows)]
+        assert read("\n".join(map(",".join, lines))).shape == (12, 300)
+
+
+@pytest.mark.filterwarnings("ignore:.*were ragged")
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ("g,x\na,1\nb,2\nc,6\nMean,3", {"totals": "drop"}, [("a", 1), ("b", 2), ("c", 6)]),
+        (
+            "g,x\na,1\nb,2\nc,6\nSum,9",
+            {"totals": "keep"},
+            [("a", 1), ("b", 2), ("c", 6), ("Sum", 9)],
+        ),
+        ("g,x\na,1\nb\nc,6", {"ragged": "fill"}, [("a", 1), ("b", None), ("c", 6)]),
+        ("g,x\na,1\nb\nc,6\nd,1,2\ne,2", {"ragged": "drop"}, [("a", 1), ("c", 6), ("e", 2)]),
+        ('g,x\n"a,1\nb,2', {"literal_quotes": True}, [('"a', 1), ("b", 2)]),
+        ("g,x\na,1\nb,2\nnext,table", {"last_row": 3}, [("a", 1), ("b", 2)]),
+        ("g,x\na,1\nNote: b,", {"last_row": 3}, [("a", 1), ("Note: b", None)]),
+    ],
+)
+def test_an_option_settles_each_doubt_about_rows(read, text, options, rows):
+    assert read(text, **options).rows() == rows
+
+
+def test_a_cell_may_be_very_long(read):
+    limit, essay = csv.field_size_limit(), "word " * 28_000 + "end"
+    assert read(f'n,essay\n1,"{essay}"\n2,short\n')["essay"].to_list() == [essay, "short"]
+    assert csv.field_size_limit() == limit
+
+
+def test_bytes_that_windows_has_no_letter_for_stay_apart(read):
+    with pytest.warns(SurestatWarning, match="read as Windows-1252"):
+        assert read(b"n,name\n1,Zo\xeb\n2,Zo\x81\n3,Zo\x8d\n")["name"].n_unique() == 3
 
 
 def test_a_misspelt_column_or_file_gets_the_nearest_name(read):

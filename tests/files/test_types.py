@@ -25,7 +25,7 @@ from surestat.files import read_table
         (["\N{MINUS SIGN}1", "(2)", "3-"], [-1, -2, -3]),
         (["12%", "0", "7.5 %"], [0.12, 0, 0.075]),
         (["$1,200.50", "-$3", "($4)"], [1200.5, -3, -4]),
-        (["1", "NA", "n/a", "", "NULL", "-", "?", "NaN", "None", "."], [1, *[None] * 9]),
+        (["1", "NA", "n/a", "", "NULL", "NaN"], [1, *[None] * 5]),
         (["TRUE", "false", "Yes", "no", "NA"], [True, False, True, False, None]),
         (["yes", "no", "maybe"], ["yes", "no", "maybe"]),
         (["pass", " fail ", "NA"], ["pass", "fail", None]),
@@ -36,6 +36,16 @@ from surestat.files import read_table
         (["2023-12", "2024-01"], [date(2023, 12, 1), date(2024, 1, 1)]),
         (["Dec 2023", "Jan 2024"], [date(2023, 12, 1), date(2024, 1, 1)]),
         (["2011-12", "2012-13"], ["2011-12", "2012-13"]),
+        (["25-", "30-", "35-", "65+"], ["25-", "30-", "35-", "65+"]),
+        (["2.5", "2.50", "3.5", "3.50"] * 3, [2.5, 2.5, 3.5, 3.5] * 3),
+        (["yes", "no", "Unknown"], ["yes", "no", "Unknown"]),
+        (["3/14/55", "1/30/69"], [date(1955, 3, 14), date(1969, 1, 30)]),
+        (["59:30", "1:00:15"], [timedelta(minutes=59.5), timedelta(hours=1, seconds=15)]),
+        (["19:30", "1:00:15"], [timedelta(minutes=19.5), timedelta(hours=1, seconds=15)]),
+        (["08:30", "08:30:15"], [timedelta(hours=8.5), timedelta(hours=8.5, seconds=15)]),
+        (["1:23.5", "2:01.25"], [timedelta(seconds=83.5), timedelta(seconds=121.25)]),
+        (["[0.5, 1, -2e3]", "", "[1. 2.\n 3.]"], [[0.5, 1, -2000], None, [1, 2, 3]]),
+        (["[0, 10]", "[10, 20]"], ["[0, 10]", "[10, 20]"]),
         (["A1", "17", "B2", "C3"], ["A1", "17", "B2", "C3"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["36 months", "60 months"], ["36 months", "60 months"]),
@@ -99,7 +109,8 @@ def test_times_are_read_in_utc(column, cell):
         (["24-01-15", "24-02-20"], "row 2, .* the year may come first or last"),
         (["5%", "0.07", "6%"], "row 3, .* has another unit"),
         (["1", "#DIV/0!"], "row 3, column 'x': '#DIV/0!' is a spreadsheet error"),
-        (["a", "#N/A"], "row 3, column 'x': '#N/A' is a spreadsheet error"),
+        (["10", "none", "20"], "row 3, .* --zero none or --missing none"),
+        ([*map(str, range(15)), "16a"], "row 17, column 'x': '16a' is not a number"),
         (["1", "-Infinity"], "row 3, .* is infinite"),
     ],
 )
@@ -111,10 +122,15 @@ def test_refusals(column, cells, message):
 @pytest.mark.parametrize(
     ("cells", "note"),
     [
-        (["0", "1", "2", "3+"] * 5, r"row 5, column 'x': '3\+' stands among whole numbers"),
+        (["0", "1", "2", "3+"] * 5, r"row 5, column 'x': '3\+' stands among numbers"),
         (["113803", "PC 17599", "373450", "PP 9549", "17463", "A/5 211"], "row 3, .* stands among"),
         (["64 GB", "128 GB", "256 GB"] * 3, "row 2, .* was read as categories"),
         ([f"{day}. Okt 2024" for day in range(1, 20)], "row 2, .* was read as categories"),
+        (["250.1", "250.10", "038.9"], "holds codes such as '038.9'"),
+        (["3.1", "3.10", "3.9"] * 3, "holds codes such as '3.10'"),
+        (["12", "13", "14", "15", "22-23", "24-25", "65+"], "row 6, .* stands among numbers"),
+        (["Asia", "Europe", "NA"], "'NA' among codes"),
+        (["AF", "AS", "NA", "OCE"], "'NA' among codes"),
         (["DE", "NA"], "'NA' among codes"),
         (["EMEA", "NA", "APAC"], "'NA' among codes"),
     ],
@@ -166,6 +182,31 @@ def test_codes_stay_text_unless_the_user_says_otherwise(column, code):
     with pytest.warns(SurestatWarning, match="holds codes .* --number 'x'"):
         assert column(*["12"] * 600, code)[-2:] == ["12", code]
     assert column("12", code, number=("X",)) == [12, int(code)]
+
+
+def test_words_for_a_gap_are_counted(column):
+    with pytest.warns(SurestatWarning, match="6 cells were read as missing, .*'Unknown'"):
+        found = column("1", "Unknown", "**", "#N/A", "-", "?", "Unknown", "NA", "2")
+    assert found == [1, *[None] * 7, 2]
+
+
+@pytest.mark.filterwarnings("ignore:.*read as missing")
+@pytest.mark.parametrize(
+    ("cells", "options", "values"),
+    [
+        (["1", "Lost", "2"], {"missing": ("lost",)}, [1, None, 2]),
+        (["1.5", "-999.0", "2.5"], {"missing": ("-999",)}, [1.5, None, 2.5]),
+        (["1.5", "inf"], {"missing": ("inf",)}, [1.5, None]),
+        (["1", "#DIV/0!"], {"missing": ("#DIV/0!",)}, [1, None]),
+        (["EU", "NA"], {"missing": ("NA",)}, ["EU", None]),
+        (["10", "None"], {"missing": ("none",)}, [10, None]),
+        (["10", "None", "None"], {"zero": ("none",)}, [10, 0, 0]),
+        (["1 kg", "2.5 kg", "5kg"], {"number": ("x",)}, [1, 2.5, 5]),
+        (["24-01-15"], {"date_order": "year-first"}, [date(2024, 1, 15)]),
+    ],
+)
+def test_an_option_settles_each_doubt_about_cells(column, cells, options, values):
+    assert column(*cells, **options) == values
 
 
 def test_text_is_kept_as_written(column):

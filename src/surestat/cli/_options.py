@@ -26,7 +26,7 @@ Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 
 @dataclass(frozen=True)
 class Run:
-    """One run: what its report tells of it, and the files that it has opened but not yet read."""
+    """One run: what its report tells of it, and the files that it has opened."""
 
     command: str
     warnings: list[str] = field(default_factory=list)
@@ -34,10 +34,6 @@ class Run:
 
 
 current_run: ContextVar[Run] = ContextVar("current_run")
-
-
-def _opened() -> "dict[Path, Source]":
-    return current_run.get(Run("")).opened
 
 
 @Parameter(name="*", group="Reading", show_default=False)
@@ -65,17 +61,15 @@ class Reading(Format):
         """Read a whole table, as `surestat.files.read_table` does."""
         from surestat.files import read_table
 
-        source = _opened().pop(path, path)
         return read_table(
-            source, columns=columns, exclude=exclude, text=text, like=like, format=self
+            self._opened(path), columns=columns, exclude=exclude, text=text, like=like, format=self
         )
 
     def rows(self, path: Path, **selection: Any) -> Any:
         """Like `table`, but a folder or glob of Parquet files comes as `Partitions`."""
         from surestat.files import Selection, read_rows
 
-        source = _opened().pop(path, path)
-        return self._placed(read_rows(source, Selection(**selection), self))
+        return self._placed(read_rows(self._opened(path), Selection(**selection), self))
 
     def pair(
         self, a: Path, b: Path, *, exclude: Collection[str] = (), text: Collection[str] = ()
@@ -86,21 +80,55 @@ class Reading(Format):
         x, y = read_pair((a, b), exclude, text, self)
         return self._placed(x), self._placed(y)
 
+    def train_and_new(
+        self,
+        train: Path,
+        new: Path,
+        columns: Collection[str],
+        new_columns: Collection[str],
+        *,
+        text: Collection[str] = (),
+    ) -> tuple["pl.DataFrame", Any]:
+        """Return the `table` of `train` and the `rows` of `new`, whose columns agree in kind."""
+        from surestat.files import Selection, read_together
+
+        first = self._opened(train), Selection(columns, text=text)
+        second = self._opened(new), Selection(new_columns, text=text)
+        training, rows = read_together(first, second, self)
+        if isinstance(training, Partitions):
+            training = first[0].table(first[1])
+        return training, self._placed(rows)
+
+    def untouched(self, path: Path, names: Collection[str]) -> "pl.DataFrame":
+        """Return columns exactly as the file holds them, in the rows that `table` gives."""
+        from surestat.files import read_untouched
+
+        return read_untouched(self._opened(path), names, self)
+
     def names(self, path: Path, *, dates: bool = False) -> list[str]:
         """Return the names of a table's columns, or only of those that hold `dates`."""
-        from surestat.files import open_table
-
-        # The file is kept for the reading that follows: a pipe can be opened only once.
-        source = _opened()[path] = _opened().get(path) or open_table(path, self)
+        source = self._opened(path)
         return source.date_names() if dates else list(source.names)
 
     def cluster(self) -> AbstractContextManager[None]:
         """Connect to the scheduler, if one is named, while the analysis runs."""
         return nullcontext() if self.scheduler is None else connected(self.scheduler)
 
+    def _opened(self, path: Path) -> "Source":
+        """Open a file once in a run, since a pipe cannot be opened again."""
+        from surestat.files import open_table
+
+        opened = current_run.get(Run("")).opened
+        if path not in opened:
+            opened[path] = open_table(path, self)
+        return opened[path]
+
     def _placed(self, rows: Any) -> Any:
-        if self.scheduler is None or not isinstance(rows, Partitions):
+        if not isinstance(rows, Partitions):
             return rows
+        if self.scheduler is None:
+            # Files that fit in one batch are read once, and give the same answer as one file.
+            return rows.pieces[0]() if len(rows) == 1 else rows
         require_dask()
         return rows.on_dask()
 

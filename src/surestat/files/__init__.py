@@ -9,7 +9,15 @@ from surestat.files._formats.arrays import is_array_file, read_arrays
 from surestat.files._output.report import write_report
 from surestat.files._output.safe import all_or_none, check_writable, replacing
 from surestat.files._output.write import check_table_path, write_table
-from surestat.files._read import open_table, read_pair, read_rows, read_table
+from surestat.files._paths import files_read, would_read
+from surestat.files._read import (
+    open_table,
+    read_pair,
+    read_rows,
+    read_table,
+    read_together,
+    read_untouched,
+)
 from surestat.files._source import Selection, Source
 
 __all__ = [
@@ -19,13 +27,17 @@ __all__ = [
     "all_or_none",
     "check_table_path",
     "check_writable",
+    "files_read",
     "is_array_file",
     "open_table",
     "read_arrays",
     "read_pair",
     "read_rows",
     "read_table",
+    "read_together",
+    "read_untouched",
     "replacing",
+    "would_read",
     "write_report",
     "write_table",
 ]

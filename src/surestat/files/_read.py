@@ -1,24 +1,26 @@
 """The one reader: from a path to a typed frame, whatever the kind of file."""
 
 import difflib
-import glob
-import re
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
-from surestat._core.checks import find_column, name_key
+from surestat._core.checks import check_memory, find_column, name_key
 from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
+from surestat.files import _paths
 from surestat.files._formats.arrays import Arrays, is_array_file
 from surestat.files._formats.delimited import open_delimited
-from surestat.files._formats.parquet import SUFFIXES, Parquet
+from surestat.files._formats.parquet import Parquet
+from surestat.files._layout.grid import Grid, read_grids
 from surestat.files._source import Selection, Source, is_among
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+Rows = pl.DataFrame | Partitions
+
 _DETECTED = Format()
 
 
@@ -36,59 +38,141 @@ def read_table(
     Parameters
     ----------
     path
-        The file, or what `open_table` made of it.
+        The file, ``"-"`` for standard input, or what `open_table` made of it.
     columns, exclude
         Only `columns`, less `exclude`, are checked and returned. Letter case does not matter.
     text
-        Columns to keep as they are written.
+        Columns to read as text, as they are written but for stray spaces.
     like
         A table read earlier. Columns of the same name take its types and its spelling of levels.
     format
         What the file does not say itself.
 
+    Returns
+    -------
+    polars.DataFrame
+        The columns as numbers, booleans, dates, durations, lists of numbers or text.
+
     Raises
     ------
     InputError
-        If the file is faulty or ambiguous. The message names the row, the column and the cause.
+        If the file is faulty or ambiguous. The message names the row, the column, the cause
+        and the option that settles it.
     """
     selection = Selection(columns, exclude, text, like)
     return _open_for(selection, path, format).table(selection)
 
 
-def read_rows(
-    path: Path | Source, selection: Selection, format: Format
-) -> pl.DataFrame | Partitions:
+def read_rows(path: Path | Source, selection: Selection, format: Format) -> Rows:
     """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
     return _open_for(selection, path, format).rows(selection)
 
 
+def read_untouched(path: Path | Source, names: Collection[str], format: Format) -> pl.DataFrame:
+    """Return columns exactly as the file holds them, in the rows that `read_table` gives.
+
+    A text file gives text with its spaces, a sheet gives its cells' values, and Parquet its
+    declared types. No cell is refused for what it holds.
+    """
+    source = _opened(path, format)
+    return (
+        source.untouched(Selection(names).choose(source.names, source.label))
+        if names
+        else pl.DataFrame()
+    )
+
+
 def read_pair(
-    paths: tuple[Path, Path], exclude: Collection[str], text: Collection[str], format: Format
-) -> tuple[pl.DataFrame | Partitions, pl.DataFrame | Partitions]:
+    paths: Sequence[Path | Source], exclude: Collection[str], text: Collection[str], format: Format
+) -> tuple[Rows, Rows]:
     """Read two tables with comparable columns. An excluded column may be in only one of them."""
-    format = replace(format, text=(*format.text, *text))
-    first, second = (open_table(path, format) for path in paths)
-    by_key = {name_key(name): name for name in [*second.names, *first.names]}
-    for name in [*exclude, *format.text, *format.number]:
-        find_column(name, by_key.values(), f"{first.label} or {second.label}")
+    first, second = (_opened(path, format) for path in paths)
+    for name in [*exclude, *text]:
+        _find_in_either(name, first, second)
 
-    def rows(source: Source, like: pl.DataFrame | None) -> pl.DataFrame | Partitions:
-        own = [name for name in exclude if is_among(name, source.names)]
-        return source.rows(Selection(exclude=own, like=like))
+    def selection(own: Source, other: Source) -> Selection:
+        # The way in which one table is spread over folders is no difference between the two.
+        unshared = [name for name in own.folder_names if not is_among(name, other.names)]
+        return Selection(
+            exclude=[n for n in [*exclude, *unshared] if is_among(n, own.names)], text=text
+        )
 
-    x = rows(first, None)
+    return read_together(
+        (first, selection(first, second)), (second, selection(second, first)), format
+    )
+
+
+def read_together(
+    first: tuple[Source, Selection], second: tuple[Source, Selection], format: Format
+) -> tuple[Rows, Rows]:
+    """Read two tables so that columns of the same name have the same kind.
+
+    Text files and sheets are typed together, as if they were one table. Where types are declared,
+    the second table follows the first.
+    """
+    (a, from_a), (b, from_b) = first, second
+    for name in [*format.text, *format.number]:
+        _find_in_either(name, a, b)
+    if isinstance(a, Grid) and isinstance(b, Grid):
+        x, y = read_grids([(a, from_a), (b, from_b)])
+        return x, y
+    rows = a.rows(from_a)
     try:
-        return x, rows(second, _first_batch(x))
+        return rows, b.rows(replace(from_b, like=_first_batch(rows)))
     except InputError:
         # Yes and no are two levels of a category once the other table adds a third.
-        words = _words_among_booleans(second, _first_batch(x))
+        words = _words_among_booleans(b, _first_batch(rows))
         if words.is_empty():
             raise
-    x = rows(first, words)
-    return x, rows(second, _first_batch(x))
+    rows = a.rows(replace(from_a, like=words))
+    return rows, b.rows(replace(from_b, like=_first_batch(rows)))
 
 
-def _first_batch(rows: pl.DataFrame | Partitions) -> pl.DataFrame:
+def open_table(path: Path, format: Format) -> Source:
+    """Open a file, a folder, a glob, standard input (``-``) or a sheet (``book.xlsx:June``)."""
+    path, sheet = _paths.split_sheet(path)
+    label, format = str(path), format if sheet is None else replace(format, sheet=sheet)
+    if path == _paths.STANDARD_INPUT:
+        if sys.stdin is None:
+            raise InputError("Standard input is closed, so - cannot be read.")
+        return _open_bytes(sys.stdin.buffer.read(), "standard input", format)
+    if _paths.is_many(path):
+        files, folders = _paths.parquet_files(path)
+        return Parquet(files, label, format, folders)
+    if not path.exists():
+        raise InputError(f"There is no file {label}.{_nearest_file(path)}")
+    if _paths.is_parquet(path):
+        return Parquet([path], label, format)
+    if is_array_file(path):
+        return Arrays(path, label, format)
+    check_memory(
+        f"Reading {label}", 3 * path.stat().st_size, "Save it as a folder of Parquet files."
+    )
+    return _open_bytes(path.read_bytes(), label, format)
+
+
+def _open_bytes(data: bytes, label: str, format: Format) -> Source:
+    if _paths.starts_as_parquet(data):
+        return Parquet([data], label, format)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) or label.lower().endswith(
+        _paths.WORKBOOK_SUFFIXES
+    ):
+        from surestat.files._formats.workbook import open_workbook
+
+        return open_workbook(data, label, format)
+    return open_delimited(data, label, format)
+
+
+def _opened(path: Path | str | Source, format: Format) -> Source:
+    return path if isinstance(path, Source) else open_table(Path(path), format)
+
+
+def _find_in_either(name: str, first: Source, second: Source) -> None:
+    by_key = {name_key(own): own for own in [*second.names, *first.names]}
+    find_column(name, by_key.values(), f"{first.label} or {second.label}")
+
+
+def _first_batch(rows: Rows) -> pl.DataFrame:
     return rows.pieces[0]() if isinstance(rows, Partitions) else rows
 
 
@@ -100,45 +184,11 @@ def _words_among_booleans(source: Source, other: pl.DataFrame) -> pl.DataFrame:
 
 
 def _open_for(selection: Selection, path: Path | str | Source, format: Format) -> Source:
-    source = path if isinstance(path, Source) else open_table(Path(path), format)
+    source = _opened(path, format)
     # A later table need not have every column that the options name.
     for name in [*format.text, *format.number] if selection.like is None else []:
         find_column(name, set(source.names), source.label)
     return source
-
-
-def open_table(path: Path, format: Format) -> Source:
-    """Open a file, a folder, a glob, or one sheet of a workbook, written as ``book.xlsx:Sheet``."""
-    label = str(path)
-    book, _, sheet = label.rpartition(":")
-    if not path.exists() and Path(book).suffix.lower() in _WORKBOOKS:
-        path, label, format = Path(book), book, replace(format, sheet=sheet)
-    if path.is_dir() or (not path.exists() and re.search(r"[*?[]", label)):
-        return Parquet(_parquet_files(path), label, format, batched=True)
-    if not path.exists():
-        raise InputError(f"There is no file {label}.{_nearest_file(path)}")
-    if path.suffix.lower() in SUFFIXES:
-        return Parquet([path], label, format, batched=False)
-    if is_array_file(path):
-        return Arrays(path, label, format)
-    if path.suffix.lower() in _WORKBOOKS:
-        from surestat.files._formats.workbook import open_workbook
-
-        return open_workbook(path, label, format)
-    return open_delimited(path, label, format)
-
-
-def _parquet_files(path: Path) -> list[Path]:
-    """Return the files of a folder or glob, with part-2 before part-10."""
-    pattern = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(path)
-    found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207 (it may be absolute)
-    files = [file for file in found if file.suffix.lower() in SUFFIXES and file.is_file()]
-    if not files:
-        raise InputError(
-            f"{path} holds no Parquet files. A folder or glob is read only for those; name any "
-            "other file by itself."
-        )
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
 def _nearest_file(path: Path) -> str:

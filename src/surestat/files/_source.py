@@ -1,7 +1,6 @@
 """What every kind of file offers: column names first, and values only for the columns in use."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,8 +8,10 @@ from functools import cached_property
 import polars as pl
 
 from surestat._core.checks import find_column, name_key
+from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError
+from surestat.files._types.kinds import Kind, kind_of
 
 MAX_UNPACKED_BYTES = 2**30
 
@@ -26,7 +27,7 @@ class Selection:
     exclude
         Names to leave out.
     text
-        Names to keep exactly as they are written.
+        Names to read as text, as they are written but for stray spaces.
     like
         A table read earlier. Columns of the same name take its types and its spelling of levels.
     """
@@ -38,30 +39,35 @@ class Selection:
 
     def choose(self, names: Sequence[str], source: str) -> list[str]:
         """Return those of `names` that are asked for."""
-        counts = Counter(names)
-        excluded = {find_column(name, counts, source) for name in self.exclude}
-        asked = self.columns
-        wanted = counts if asked is None else [find_column(name, counts, source) for name in asked]
-        chosen = [name for name in dict.fromkeys(wanted) if name not in excluded]
-        if not chosen:
+        held = dict.fromkeys(names)
+
+        def found(wanted: Collection[str]) -> list[str]:
+            return [name if name in held else find_column(name, held, source) for name in wanted]
+
+        excluded = set(found(self.exclude))
+        wanted = held if self.columns is None else dict.fromkeys(found(self.columns))
+        if not (chosen := [name for name in wanted if name not in excluded]):
             raise InputError(f"No column of {source} is left to read; exclude fewer.")
-        for name in chosen:
-            if counts[name] > 1:
-                first, second, *_ = (i + 1 for i, other in enumerate(names) if other == name)
-                raise InputError(
-                    f"{source}: the header has the duplicate column name {name!r}, in columns "
-                    f"{first} and {second} of the table. Rename one."
-                )
         return chosen
+
+    def kind(self, name: str, format: Format) -> Kind | None:
+        """Return the kind that the user or an earlier table gives a column, if either does."""
+        if is_among(name, [*self.text, *format.text]):
+            return "category"
+        if is_among(name, format.number):
+            return "number"
+        model = self.model(name)
+        return None if model is None else kind_of(model)
 
     def model(self, name: str) -> pl.Series | None:
         """Return the column of that name in `like`, unless it is empty and so has no real type."""
-        return self._models.get(name_key(name))
+        return self._models.get(name, self._models.get(name_key(name)))
 
     @cached_property
     def _models(self) -> dict[str, pl.Series]:
         columns = [] if self.like is None else self.like.get_columns()
-        return {name_key(c.name): c.alias("") for c in columns if c.count()}
+        models = {column.name: column.alias("") for column in columns if column.count()}
+        return {name_key(name): model for name, model in models.items()} | models
 
 
 class Source(ABC):
@@ -69,10 +75,16 @@ class Source(ABC):
 
     label: str
     names: Sequence[str]
+    # Those of the names that come from the folders of a Parquet table, as in year=2024.
+    folder_names: Sequence[str] = ()
 
     @abstractmethod
     def table(self, selection: Selection) -> pl.DataFrame:
-        """Return the requested columns, checked and typed."""
+        """Return the selected columns, checked and typed."""
+
+    @abstractmethod
+    def untouched(self, names: Sequence[str]) -> pl.DataFrame:
+        """Return columns exactly as the file holds them, in the rows that `table` gives."""
 
     @abstractmethod
     def date_names(self) -> list[str]:

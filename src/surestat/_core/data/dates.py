@@ -9,12 +9,14 @@ This module imports polars, so the methods import it only when they meet dates t
 
 import re
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
 
 from surestat._core.data.columns import Column, to_column
 from surestat._core.errors import InputError
+from surestat._core.types import Integers
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -47,6 +49,11 @@ _PERIODS = (
     r"^q(?<quarter>[1-4])[- ]?(?<year>\d{4})$",
     r"^(?<year>\d{4})-?w(?<week>\d\d)(?:-?(?<day>[1-7]))?$",
 )
+_MINUTES = r"^\d{1,3}:[0-5]\d[.,]\d+$"
+# Two-digit years are taken for the future only if their middle is at most this far ahead.
+_YEARS_AHEAD = 15
+# With fewer, two times on either side of midnight could be chance.
+_LEAST_MOMENTS = 20
 _SAMPLE = 100
 
 
@@ -66,7 +73,7 @@ def parse_dates(text: pl.Series, order: str | None = None) -> pl.Series:
     text
         The cells, without stray spaces.
     order
-        ``"day-first"`` or ``"month-first"``, for a column whose dates fit both.
+        ``"day-first"``, ``"month-first"`` or ``"year-first"``, for dates that fit several.
 
     Raises
     ------
@@ -75,29 +82,39 @@ def parse_dates(text: pl.Series, order: str | None = None) -> pl.Series:
     """
     if (plain := _from_iso(text)) is not None or (plain := _from_periods(text)) is not None:
         return plain
-    parts = _stamps(text)
-    may_start_with_year = text.str.contains(r"^\d\d-(0\d|1[0-2])-([0-2]\d|3[01])\b")
-    if order is None and may_start_with_year.any() and may_start_with_year.all():
+    may_start_with_year = text.str.contains(r"^\d\d[-/.](0\d|1[0-2])[-/.]([0-2]\d|3[01])\b")
+    if order == "year-first" and may_start_with_year.all():
+        text = text.str.replace(r"^(\d\d).(\d\d).(\d\d)", "${3}.${2}.${1}")
+    elif (
+        order is None
+        and text.count()
+        and (may_start_with_year & (text.str.find("-") == 2).fill_null(False)).all()
+    ):
         raise AmbiguousDateError(
             may_start_with_year.arg_true()[0],
-            "is ambiguous: the year may come first or last. Write it with four digits; if it comes "
-            "last, --date-order day-first or --date-order month-first also settles it.",
+            "is ambiguous: the year may come first or last. Say which with --date-order "
+            "year-first, --date-order day-first or --date-order month-first.",
         )
+    parts = _with_centuries(_stamps(text))
     day_first, month_first = _days(parts, day_first=True), _days(parts, day_first=False)
-    days = min(day_first, month_first, key=pl.Series.null_count)
-    if day_first.null_count() == month_first.null_count():
-        # Nobody puts the month first between dots.
-        differ = day_first.ne_missing(month_first) & (parts["mark"] != ".")
-        if order is None and differ.any():
-            raise AmbiguousDateError(
-                differ.arg_true()[0],
-                "is ambiguous: the day may come first or the month. Say which with "
-                "--date-order day-first or --date-order month-first.",
-            )
-        days = month_first if order == "month-first" and differ.any() else day_first
-    if parts["hour"].count() == 0:
-        return days
-    return days.cast(pl.Datetime("us")) + parts.select(_since_midnight() - _offset()).to_series()
+    if parts["hour"].count():
+        clock = parts.select(_since_midnight() - _offset()).to_series()
+        day_first, month_first = (
+            d.cast(pl.Datetime("us")) + clock for d in (day_first, month_first)
+        )
+    if day_first.null_count() != month_first.null_count():
+        return min(day_first, month_first, key=pl.Series.null_count)
+    # Nobody puts the month first between dots.
+    differ = day_first.ne_missing(month_first) & (parts["mark"] != ".")
+    if not differ.any() or order in ("day-first", "month-first"):
+        return month_first if order == "month-first" and differ.any() else day_first
+    if _runs_past_midnight(day_first) != _runs_past_midnight(month_first):
+        return max(day_first, month_first, key=_runs_past_midnight)
+    raise AmbiguousDateError(
+        differ.arg_true()[0],
+        "is ambiguous: the day may come first or the month. Say which with "
+        "--date-order day-first or --date-order month-first.",
+    )
 
 
 def is_date(text: pl.Series) -> pl.Series:
@@ -107,12 +124,22 @@ def is_date(text: pl.Series) -> pl.Series:
     parts = _stamps(text)
     if parts["a"].count() == 0:
         return parts["a"].is_not_null()
+    parts = _with_centuries(parts)
     return _days(parts, day_first=True).fill_null(_days(parts, day_first=False)).is_not_null()
 
 
 def parse_times(text: pl.Series) -> pl.Series:
-    """Return times as durations since midnight, with null for any other cell."""
+    """Return times of day, or times elapsed, as durations, with null for any other cell."""
     parts = _groups(text, f"^{_CLOCK}$")
+    if text.str.contains(_MINUTES).any() or _start_with_minutes(parts):
+        short = _groups(text, r"^(?<hour>\d+):(?<minute>[0-5]\d(?:[.,]\d+)?)$")
+        seconds = 60 * _number(pl.col("hour")) + _number(pl.col("minute").str.replace(",", "."))
+        minutes = short.select(pl.when(pl.col("hour").is_not_null()).then(_duration(seconds)))
+        return minutes.to_series().fill_null(_clock_times(parts))
+    return _clock_times(parts)
+
+
+def _clock_times(parts: pl.DataFrame) -> pl.Series:
     return parts.select(pl.when(pl.col("hour").is_not_null()).then(_since_midnight())).to_series()
 
 
@@ -120,7 +147,7 @@ def is_time(text: pl.Series) -> pl.Series:
     """Return which cells are times of day, or hours and minutes elapsed."""
     # Dilutions such as 1:40 and 1:160 are levels.
     are_ratios = text.str.contains(r"^1:\d+$").all() and text.str.contains(r"^1:(\d|\d{3,})$").any()
-    return text.str.contains(f"(?i)^{_CLOCK}$") & (not are_ratios)
+    return text.str.contains(f"(?i)^{_CLOCK}$|{_MINUTES}") & (not are_ratios)
 
 
 def as_dates(column: Column) -> Column:
@@ -193,6 +220,10 @@ def _stamps(text: pl.Series) -> pl.DataFrame:
     if parts["a"].count() == text.count():
         return parts
     text = text.str.to_lowercase()
+    if 2 * parts["a"].count() > text.count():
+        # Among days, a date that is known only by its year or month is the first day of that.
+        text = text.str.replace(rf"^({_YEAR})$", "${1}-01-01")
+        text = text.str.replace(rf"^({_MONTH_NAME} {_YEAR})$", "1 ${1}")
     for pattern, rewriting in _COMPACT.items():
         text = text.str.replace(pattern, rewriting)
     return _groups(text, _STAMP)
@@ -202,6 +233,34 @@ def _groups(text: pl.Series, pattern: str) -> pl.DataFrame:
     return text.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
 
 
+def _with_centuries(parts: pl.DataFrame) -> pl.DataFrame:
+    """Write out the two-digit years of a column, all in one span of a hundred years."""
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    # 1.2.10 is a version and 10 11 12 a list.
+    is_loose = pl.col("mark").is_in([".", " "]) & (a + b).str.contains(r"^\d{2,3}$")
+    is_short = (c.str.len_bytes() == 2) & ~a.str.contains(r"^\d{4}$") & ~is_loose
+    years = parts.filter(is_short)["c"].unique().cast(pl.Int64).to_numpy()
+    if not len(years):
+        return parts
+    first = _first_year(years, date.today().year)
+    full = (first + (_number(c).cast(pl.Int64) - first) % 100).cast(pl.String)
+    return parts.with_columns(c=pl.when(is_short).then(full).otherwise(c))
+
+
+def _first_year(years: Integers, this_year: int) -> int:
+    """Return the earliest of the distinct two-digit `years`, in full.
+
+    The years lie on a circle of a hundred, which is cut where none of them falls: after this
+    year if there is room, as dates are mostly past, and otherwise in the longest empty stretch.
+    """
+    past = np.sort(this_year - (this_year - years) % 100)
+    empty_before = np.diff(past, prepend=past[-1] - 100)
+    cut = 0 if 3 * empty_before[0] >= empty_before.max() else empty_before.argmax()
+    middle = past[cut] + (100 - empty_before[cut]) / 2
+    centuries = np.floor((this_year + _YEARS_AHEAD - middle) / 100)
+    return int(past[cut] + 100 * centuries)
+
+
 def _days(parts: pl.DataFrame, *, day_first: bool) -> pl.Series:
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     year_first = a.str.contains(r"^\d{4}$")
@@ -209,17 +268,33 @@ def _days(parts: pl.DataFrame, *, day_first: bool) -> pl.Series:
     year = pl.when(year_first).then(a).otherwise(c)
     month = pl.when(month_in_front & ~year_first).then(a).otherwise(b)
     day = pl.when(year_first).then(c).when(month_in_front).then(b).otherwise(a)
-    # Two digits are a year from 1969 to 2068, but 1.2.10 is a version and 10 11 12 a list.
-    is_loose = pl.col("mark").is_in([".", " "]) & (a + b).str.contains(r"^\d{2,3}$")
-    century = pl.when(year >= "69").then(pl.lit("19")).otherwise(pl.lit("20"))
-    digits = year.str.len_bytes()
-    year = pl.when(digits == 4).then(year).when((digits == 2) & ~is_loose).then(century + year)
+    year = pl.when(year.str.len_bytes() == 4).then(year)
     iso = pl.concat_str(year, _month(month).str.zfill(2), day.str.zfill(2), separator="-")
     return parts.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series()
 
 
+def _runs_past_midnight(moments: pl.Series) -> bool:
+    """Whether many times go on from one day into the next, where the wrong order skips a month."""
+    moments = moments.drop_nulls().unique().sort()
+    if moments.dtype != pl.Datetime or len(moments) < _LEAST_MOMENTS:
+        return False
+    is_new_day = moments.dt.date().diff().dt.total_days() > 0
+    return bool((moments.diff().dt.total_hours().filter(is_new_day) < 12).any())
+
+
 def _month(text: pl.Expr) -> pl.Expr:
     return text.str.head(3).replace({name: str(i) for i, name in enumerate(_MONTHS, 1)})
+
+
+def _start_with_minutes(parts: pl.DataFrame) -> bool:
+    """Whether times of two parts lack the hour, as 59:30 does beside 1:00:15."""
+    first = parts["hour"].cast(pl.Int64)
+    short = first.filter(parts["second"].is_null()).drop_nulls().to_numpy()
+    hours = first.filter(parts["second"].is_not_null()).to_numpy()
+    if parts["half"].count() or not len(short) or not len(hours):
+        return False
+    # A stopwatch that drops the hour 0 goes on with the hour 1, and seldom runs for ten.
+    return bool(short.max() >= 24 > hours.max() or (hours.min() == 1 and hours.max() < 10))
 
 
 def _since_midnight() -> pl.Expr:

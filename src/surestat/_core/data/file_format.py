@@ -24,6 +24,18 @@ class Format:
         The sheet of a workbook, by name or number. For one file only, write book.xlsx:SHEET.
     header_row
         The row of the column names, or 0 if there is none. By default it is detected.
+    last_row
+        The last row of the table. By default it is the last one above any footnotes.
+    missing
+        A word or number that marks a missing value, such as -999. May be repeated.
+    zero
+        A word that stands for 0 among numbers, such as none. May be repeated.
+    totals
+        What to do with a row that sums up the others. By default the user is asked.
+    ragged
+        What to do with a row of too few or too many cells. "fill" ends short rows in gaps.
+    literal_quotes
+        Read quotation marks as ordinary characters.
     decimal
         The decimal mark, for a file in which 1.500 could be read either way.
     date_order
@@ -31,7 +43,8 @@ class Format:
     text
         Read this column as categories, whatever it looks like. May be repeated.
     number
-        Read this column as numbers, though it looks like codes (007). May be repeated.
+        Read this column as numbers, though it looks like codes (007) or has a unit (5 kg).
+        May be repeated.
     keep_empty_rows
         Read an empty row between others as a row of missing values.
     """
@@ -41,11 +54,19 @@ class Format:
     sheet: str | None = None
     header_row: int | None = None
     decimal: Literal["point", "comma"] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
     text: tuple[str, ...] = ()
     number: tuple[str, ...] = ()
     keep_empty_rows: bool = False
+    last_row: int | None = None
+    missing: tuple[str, ...] = ()
+    zero: tuple[str, ...] = ()
+    totals: Literal["drop", "keep"] | None = None
+    ragged: Literal["fill", "drop"] | None = None
+    literal_quotes: bool = False
 
     def __post_init__(self) -> None:
         if self.header_row is not None:
             check_count("--header-row", self.header_row, least=0)
+        if self.last_row is not None:
+            check_count("--last-row", self.last_row)

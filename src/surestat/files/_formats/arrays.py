@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,6 @@ from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
 from surestat.files._source import Selection, Source, check_unpacked_size
 from surestat.files._types.declared import to_kind
-from surestat.files._types.kinds import wanted_kind
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -67,24 +66,25 @@ class Arrays(Source):
         return [name for name, array in self._columns if array.dtype.kind == "M"]
 
     def table(self, selection: Selection) -> pl.DataFrame:
-        """Return the requested columns."""
+        """Return the selected columns."""
+        columns = self.untouched(selection.choose(self.names, self.label))
+        format = self._format
+        return pl.DataFrame(
+            [to_kind(c, selection.kind(c.name, format), format, self.label, 1) for c in columns]
+        )
+
+    def untouched(self, names: Sequence[str]) -> pl.DataFrame:
+        """Return the named columns in their own types."""
         arrays = dict(self._columns)
-        chosen = selection.choose(self.names, self.label)
-        for name in chosen:
-            array, first = arrays[name], arrays[chosen[0]]
+        for name in names:
+            array, first = arrays[name], arrays[names[0]]
             if array.ndim != 1 or array.shape != first.shape or array.dtype.kind in "cV":
                 raise InputError(
                     f"{self.label}: {name!r} has shape {array.shape} and type {array.dtype}. "
                     "A table takes real arrays of shape (rows,) or (rows, columns), all with the "
                     "same number of rows."
                 )
-        columns = (pl.Series(name, _supported(arrays[name])) for name in chosen)
-        return pl.DataFrame(
-            [
-                to_kind(c, wanted_kind(c.name, selection, self._format), self.label, 1)
-                for c in columns
-            ]
-        )
+        return pl.DataFrame([pl.Series(name, _supported(arrays[name])) for name in names])
 
 
 def _to_columns(name: str, array: Any, *, alone: bool) -> Iterator[tuple[str, Any]]:

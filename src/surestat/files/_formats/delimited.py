@@ -7,105 +7,174 @@ word, so a table whose rows it cannot vouch for is read row by row.
 import csv
 import io
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
-from surestat.files._formats.text import NO_SEPARATOR, find_separator, read_text
+from surestat.files._formats.text import NO_SEPARATOR, SAMPLE_BYTES, find_separator, to_text
 from surestat.files._layout.grid import ROW, Grid, find_marks, to_body
-from surestat.files._layout.header import Row, find_header, head_length
+from surestat.files._layout.header import find_header, head_length
 from surestat.files._types.numbers import plain_mark
 
+_FIELD_LIMIT_LOCK = threading.RLock()
 
-def open_delimited(path: Path, label: str, format: Format) -> Grid:
+
+def open_delimited(data: bytes, label: str, format: Format) -> Grid:
     """Find the encoding, separator and header of a text file."""
-    data = read_text(path, label, format.encoding)
-    separator = find_separator(data, format.separator)
-    rows = _split(data, separator, label)
-    head = list(islice(rows, 20 + (format.header_row or 0)))
-    head += islice(rows, head_length(max(map(len, head), default=0)))
-    head = [[cell.strip() for cell in row] for row in head]
+    data = to_text(data, label, format.encoding)
+    text = _Text(data, find_separator(data, format.separator), format.literal_quotes, label)
+    with text.rows() as rows:
+        head = list(islice(rows, 20 + (format.header_row or 0)))
+        head += islice(rows, head_length(max(map(len, head), default=0)))
+    head = [[cell.strip() for cell in row] for row in head[: format.last_row]]
     header = find_header(head, label, format.header_row)
     first_rows = head[header.start :]
-    if separator == NO_SEPARATOR:
+    if text.separator == NO_SEPARATOR:
         _refuse_spaced_numbers(first_rows, header.names[0], label)
-    marks = find_marks(first_rows, format, separator)
-    return _Delimited(label, header.names, first_rows, marks, format, data, separator, header.start)
+    marks = find_marks(first_rows, format, text.separator)
+    return _Delimited(label, header.names, first_rows, marks, format, text, header.start)
+
+
+@dataclass(frozen=True)
+class _Text:
+    """A file as UTF-8, and how it is split into cells."""
+
+    data: bytes
+    separator: str
+    literal_quotes: bool
+    label: str
+
+    @cached_property
+    def is_spaced(self) -> bool:
+        """Whether spaces before a cell belong to the separator, which polars does not allow for."""
+        separator = re.escape(self.separator)
+        spaced_quote = re.search(
+            rf'{separator} +"[^"\r\n{separator}]'.encode(), self.data[:SAMPLE_BYTES]
+        )
+        return self.separator == " " or spaced_quote is not None
+
+    def lines(self) -> Iterator[str]:
+        """Return the lines with their ends, which may be of any kind."""
+        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
+
+    @contextmanager
+    def rows(self) -> Iterator["csv._reader"]:  # type: ignore[name-defined]
+        """Give a reader of rows. Its limit on a cell's length is global, so it is put back."""
+        lines = self.lines()
+        reader = csv.reader(
+            (line.strip(" \r\n") + "\n" for line in lines) if self.separator == " " else lines,
+            delimiter=self.separator,
+            skipinitialspace=self.is_spaced,
+            quoting=csv.QUOTE_NONE if self.literal_quotes else csv.QUOTE_MINIMAL,
+            strict=True,
+        )
+        with _FIELD_LIMIT_LOCK:
+            limit = csv.field_size_limit(2**31 - 1)
+            try:
+                yield reader
+            except csv.Error as error:
+                raise InputError(
+                    f"{self.label}, row {self._faulty_row(reader.dialect)}: a quoted cell does not "
+                    f"end where it should ({error}). To read quotes as ordinary characters, pass "
+                    "--literal-quotes."
+                ) from error
+            finally:
+                csv.field_size_limit(limit)
+
+    def _faulty_row(self, dialect: Any) -> int:
+        count = 1
+        with suppress(csv.Error):
+            for _ in csv.reader(self.lines(), dialect):
+                count += 1
+        return count
 
 
 @dataclass
 class _Delimited(Grid):
-    data: bytes
-    separator: str
+    text: _Text
     start: int
 
-    def body(self, as_text: set[int]) -> pl.DataFrame:
+    def parse(self, as_text: Collection[int]) -> pl.DataFrame:
         body = self._compiled(as_text)
         return self._row_by_row() if body is None else body
 
-    def _compiled(self, as_text: set[int]) -> pl.DataFrame | None:
+    def _compiled(self, as_text: Collection[int]) -> pl.DataFrame | None:
         """Return the rows from polars, or None unless each surely has all its cells."""
         width = len(self.header)
-        is_spaced = self.separator == " " or f'{self.separator} "'.encode() in self.data[: 2**16]
-        if is_spaced or not self.first_rows:
+        if self.text.is_spaced or self._line_end is None or not self.first_rows:
             return None
         # Alone on its line, "" is a gap and nothing is an empty row, which only text tells apart.
         types = [
             pl.String if j in as_text or width == 1 else self._parsed_type(j) for j in range(width)
         ]
-        body = self._parse(types)
+        body = self._by_polars(types)
         if body is None and pl.Float64 in types:
-            body = self._parse([pl.String] * width)
+            body = self._by_polars([pl.String] * width)
         if body is None or (body[:, -1].has_nulls() and not self._has_every_separator(body)):
             return None
-        return body.with_columns(pl.int_range(pl.len()).alias(ROW) + self.start + 1)
+        first = self.start + 1
+        return body.with_columns(pl.int_range(first, first + len(body), dtype=pl.UInt32).alias(ROW))
 
     def _parsed_type(self, j: int) -> type[pl.DataType]:
-        cells = [row[j] for row in self.first_rows[:12] if j < len(row) and row[j]]
-        return pl.Float64 if plain_mark(cells, self.marks) == self._parsed_mark else pl.String
+        """Return Float64 for measurements. Digits that repeat or start with 0 may be codes."""
+        cells = [row[j] for row in self.first_rows if j < len(row) and row[j]]
+        may_be_codes = 2 * len(set(cells)) <= len(cells) or re.search(
+            r"\n0\d", "\n".join(["", *cells])
+        )
+        is_plain = not may_be_codes and plain_mark(cells[:12], self.marks) == self._parsed_mark
+        return pl.Float64 if is_plain else pl.String
 
     @cached_property
     def _parsed_mark(self) -> str:
         # Told of decimal commas, polars still takes a point for one, so there must be none.
-        has_commas = self.marks.seen == "," and self.separator != ","
-        return "," if has_commas and b"." not in self.data else "."
+        has_commas = self.marks.seen == "," and self.text.separator != ","
+        return "," if has_commas and b"." not in self.text.data else "."
 
-    def _parse(self, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
+    @cached_property
+    def _line_end(self) -> str | None:
+        """The character that ends each line, or None if the file mixes them."""
+        if re.search(rb"\r[^\n]", self.text.data[:SAMPLE_BYTES]) is None:
+            return "\n"
+        return None if b"\n" in self.text.data else "\r"
+
+    @cached_property
+    def _lines_above(self) -> int:
+        with self.text.rows() as reader:
+            for _ in islice(reader, self.start):
+                pass
+            return reader.line_num
+
+    def _by_polars(self, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
+        # Polars would take a file that starts with x^ for a zlib stream.
+        padding = str(self._line_end).encode() * self.text.data.startswith(b"x^")
         try:
             return pl.read_csv(
-                self.data,
+                padding + self.text.data,
                 has_header=False,
-                separator=self.separator,
+                separator=self.text.separator,
+                quote_char=None if self.text.literal_quotes else '"',
+                eol_char=str(self._line_end),
                 decimal_comma=self._parsed_mark == ",",
-                skip_lines=self._lines_above(),
+                skip_lines=self._lines_above + len(padding),
                 schema={str(j): dtype for j, dtype in enumerate(types)},
             )
         except pl.exceptions.PolarsError:
             return None
 
-    def _lines_above(self) -> int:
-        reader = _reader(self.data, self.separator)
-        for _ in islice(reader, self.start):
-            pass
-        return reader.line_num
-
     def _has_every_separator(self, body: pl.DataFrame) -> bool:
-        above = b"".join(islice(io.BytesIO(self.data), self._lines_above()))
-        separator = self.separator.encode()
-        quoted = 0
-        if b'"' in self.data:
-            texts = (column for column in body if column.dtype == pl.String)
-            quoted = sum(
-                int(t.str.count_matches(self.separator, literal=True).sum()) for t in texts
-            )
-        found = self.data.count(separator) - above.count(separator) - quoted
-        return found == len(body) * (body.width - 1)
+        data, separator = self.text.data, self.text.separator
+        above = "".join(islice(self.text.lines(), self._lines_above)).count(separator)
+        texts = (column for column in body if column.dtype == pl.String) if b'"' in data else ()
+        quoted = sum(int(text.str.count_matches(separator, literal=True).sum()) for text in texts)
+        return data.count(separator.encode()) - above - quoted == len(body) * (body.width - 1)
 
     def _row_by_row(self) -> pl.DataFrame:
         width = len(self.header)
@@ -113,30 +182,16 @@ class _Delimited(Grid):
         # Either the header or all the rows may end in a separator that the other lacks.
         usual = max(named, next((len(row) for row in self.first_rows if any(row)), 0))
         rows, numbers = [], []
-        all_rows = enumerate(_split(self.data, self.separator, self.label), start=1)
-        for number, row in islice(all_rows, self.start, None):
-            if len(row) != width:
-                if width > 1 and not "".join(row).strip():
-                    continue
-                if row and (len(row) != usual or "".join(row[width:]).strip()):
-                    raise InputError(self._ragged(row, number))
-            rows.append(row)
-            numbers.append(number)
+        with self.text.rows() as reader:
+            for number, row in islice(enumerate(reader, start=1), self.start, self.format.last_row):
+                if len(row) != width:
+                    if width > 1 and not "".join(row).strip():
+                        continue
+                    if row and (len(row) != usual or "".join(row[width:]).strip()):
+                        self.ragged[number] = row
+                rows.append(row[:width])
+                numbers.append(number)
         return to_body(rows, numbers, width)
-
-    def _ragged(self, row: Row, number: int) -> str:
-        width = len(self.header)
-        if len(row) < width:
-            fault = f"it ends before column {self.header[len(row)]!r}. Complete or delete the row"
-        else:
-            fault = (
-                f"it goes on after column {self.header[-1]!r}. Put quotes around a cell that "
-                f"holds {self.separator!r}, or name the right --separator or --header-row"
-            )
-        return (
-            f"{self.label}, row {number} is ragged, with {len(row)} of {width} cells "
-            f"({self.separator.join(row)[:60]!r}): {fault}."
-        )
 
 
 def _refuse_spaced_numbers(rows: list[list[str]], name: str, label: str) -> None:
@@ -151,23 +206,3 @@ def _refuse_spaced_numbers(rows: list[list[str]], name: str, label: str) -> None
             f"{label} has rows such as {cells[0][:60]!r}. If spaces separate its columns, pass "
             "--separator space; if it has one column, --separator comma."
         )
-
-
-def _reader(data: bytes, separator: str) -> "csv._reader":  # type: ignore[name-defined]
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    stripped = (line.strip(" \n") + "\n" for line in lines) if separator == " " else lines
-    is_split = separator != NO_SEPARATOR
-    return csv.reader(stripped, delimiter=separator, skipinitialspace=is_split, strict=True)
-
-
-def _split(data: bytes, separator: str, label: str) -> Iterator[list[str]]:
-    count = 0
-    try:
-        for row in _reader(data, separator):
-            count += 1
-            yield row
-    except csv.Error as error:
-        raise InputError(
-            f"{label}, row {count + 1}: a quoted cell does not end where it should ({error}). "
-            "Close the quote, and double any quote inside a cell."
-        ) from error

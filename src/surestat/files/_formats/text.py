@@ -1,34 +1,35 @@
-"""From the bytes of a text file to UTF-8 with plain line ends, and its separator."""
+"""From the bytes of a text file to UTF-8, and its separator."""
 
 import gzip
 import io
 import re
 import zlib
-from pathlib import Path
 
 import chardet
 
-from surestat._core.checks import check_memory
 from surestat._core.errors import InputError, warn
 from surestat.files._source import MAX_UNPACKED_BYTES, check_unpacked_size
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _SEPARATORS = ",;\t|"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+SAMPLE_BYTES = 2**16
 # The unit separator, which no table holds: a file split at it has one column.
 NO_SEPARATOR = "\x1f"
 
 
-def read_text(path: Path, label: str, encoding: str | None) -> bytes:
+def to_text(data: bytes, label: str, encoding: str | None) -> bytes:
     """Return a plain or gzipped file as UTF-8."""
-    return _to_utf8(_read_bytes(path, label), label, encoding)
+    return _without_end_mark(_to_utf8(_without_end_mark(_unpacked(data, label)), label, encoding))
 
 
-def _read_bytes(path: Path, label: str) -> bytes:
-    check_memory(
-        f"Reading {label}", 3 * path.stat().st_size, "Save it as a folder of Parquet files."
-    )
-    data = path.read_bytes()
+def _without_end_mark(data: bytes) -> bytes:
+    """Drop the Ctrl-Z with which DOS programs end a file."""
+    mark = re.search(rb"(?<!\0)\x1a+\s*\Z", data[-130:])
+    return data[: -len(mark[0])] if mark else data
+
+
+def _unpacked(data: bytes, label: str) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
@@ -43,9 +44,13 @@ def _read_bytes(path: Path, label: str) -> bytes:
 
 
 def _to_utf8(data: bytes, label: str, encoding: str | None) -> bytes:
+    # The detector is slower than the parser, and past its start an ASCII file tells it nothing.
+    sample = data[:SAMPLE_BYTES] if data.isascii() else data
     found = (
         encoding
-        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+        or chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)[
+            "encoding"
+        ]
     )
     if found is None:
         raise InputError(
@@ -56,13 +61,17 @@ def _to_utf8(data: bytes, label: str, encoding: str | None) -> bytes:
         warn(f"{label} was read as {found}; --encoding names another encoding.")
     if encoding is not None or found not in ("ascii", "utf-8"):
         try:
-            data = data.decode(found).removeprefix("\ufeff").encode()
+            # Windows-1252 has no letter for five bytes, which stay apart as their codes.
+            data = (
+                data.decode(found, "strict" if encoding else "backslashreplace")
+                .removeprefix("\ufeff")
+                .encode()
+            )
         except (LookupError, UnicodeError) as error:
             raise InputError(
                 f"{label} cannot be read as {found}: {error}. Try --encoding."
             ) from error
-    # Polars knows no lines that end in a bare carriage return.
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    return data
 
 
 def find_separator(data: bytes, given: str | None) -> str:
@@ -72,7 +81,7 @@ def find_separator(data: bytes, given: str | None) -> str:
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise InputError(f"--separator is {given!r}; give one character, 'tab' or 'space'.")
         return separator
-    sample = data[: 2**16].decode(errors="ignore")
+    sample = re.sub(r"\r\n?", "\n", data[:SAMPLE_BYTES].decode(errors="ignore"))
     candidates = [s for s in _SEPARATORS if _may_be_in_header(s, sample)]
     if len(candidates) > 1:
         # On a few rows, the detector would cut 70,5;1,82 at its commas.

@@ -1,27 +1,30 @@
-"""The cells below a header, from a text file or a sheet, and their way to a typed table."""
+"""The cells below a header, from a text file or a sheet, and their way to a typed table.
 
-import re
+Which rows are data is settled once for a file, whichever columns are then read from it.
+"""
+
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 import polars as pl
 
+from surestat._core.checks import name_key
 from surestat._core.data.dates import is_date
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
+from surestat.files._layout.footnotes import MOST_FOOTNOTES, first_footnote
 from surestat.files._layout.header import Row
-from surestat.files._layout.totals import refuse_called_total, refuse_totals
+from surestat.files._layout.totals import find_totals
 from surestat.files._source import Selection, Source, is_among
-from surestat.files._types.column import GAPS, TextColumn
-from surestat.files._types.convert import to_typed
-from surestat.files._types.kinds import Kind, wanted_kind
-from surestat.files._types.numbers import DecimalMarks, seen_mark
+from surestat.files._types.column import DecimalMarks, TextColumn
+from surestat.files._types.convert import checked_numbers, to_typed
+from surestat.files._types.gaps import GAPS, report_gap_words, without_missing
+from surestat.files._types.numbers import seen_mark
 
 ROW = "row"
-_MOST_REMARKS = 10
-_FOOTNOTE = re.compile(r"(?i)(source|note)s?:")
 _MARKS = {"point": ".", "comma": ",", None: None}
 
 
@@ -36,7 +39,7 @@ def find_marks(first_rows: Sequence[Row], format: Format, separator: str = ",") 
 def to_body(
     rows: Sequence[Sequence[str | None]], numbers: Sequence[int], width: int
 ) -> pl.DataFrame:
-    """Return rows of text in the form of `Grid.body`."""
+    """Return rows of text in the form of `Grid.parse`."""
     columns = [*zip_longest(*rows), *[[None] * len(rows)] * width][:width]
     body = {str(j): pl.Series(column, dtype=pl.String) for j, column in enumerate(columns)}
     return pl.DataFrame(body | {ROW: pl.Series(numbers, dtype=pl.UInt32)})
@@ -51,65 +54,134 @@ class Grid(Source):
     first_rows: Sequence[Row]
     marks: DecimalMarks
     format: Format
+    # The rows with too few or too many cells, by number, as `parse` found them.
+    ragged: dict[int, Row] = field(default_factory=dict, init=False)
+    _columns: list[TextColumn] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         self.names = [name for name in self.header if name]
+        self.positions = {name: j for j, name in enumerate(self.header)}
 
     @abstractmethod
-    def body(self, as_text: set[int]) -> pl.DataFrame:
+    def parse(self, as_text: Collection[int]) -> pl.DataFrame:
         """Return the cells, in columns named by position, and their numbers in the column `ROW`.
 
         Columns of bare decimals may be parsed already, except those at the positions `as_text`.
         """
 
+    def columns(self, as_text: Collection[str] = ()) -> list[TextColumn]:
+        """Return all columns in the rows that are data. Those named in `as_text` are not parsed."""
+        positions = {self.positions[name] for name in as_text}
+        if not self._columns:
+            self._columns = self._to_columns(self._data_rows(self.parse(positions)))
+        elif any(self._columns[j].text.dtype != pl.String for j in positions):
+            body, rows = self.parse(range(len(self.header))), self._columns[0].rows
+            self._columns = self._to_columns(body.filter(body[ROW].is_in(rows.implode())))
+        return self._columns
+
     def table(self, selection: Selection) -> pl.DataFrame:
-        """Return the requested columns, checked and typed."""
-        position = {name: j for j, name in enumerate(self.header)}
-        chosen = selection.choose(self.names, self.label)
-        verbatim = {name for name in chosen if is_among(name, [*selection.text, *self.format.text])}
-        kinds = {name: wanted_kind(name, selection, self.format) for name in chosen}
-        as_text = verbatim | {name for name in chosen if kinds[name] not in (None, "number")}
-        body = self._without_empty_rows(self.body({position[name] for name in as_text}))
-        cells = [
-            TextColumn(self.label, name or str(j + 1), column, body[ROW])
-            for j, (name, column) in enumerate(zip(self.header, body, strict=False))
-        ]
-        self._check_layout(cells, selection)
-        used = (cells[position[name]] for name in chosen)
-        try:
-            typed = [
-                column.without(frozenset({""}))
-                if column.name in verbatim
-                else self._typed(column, kinds[column.name], selection.model(column.name))
-                for column in used
-            ]
-        except InputError:
-            refuse_called_total(cells)  # the likelier cause of a word among numbers
-            raise
-        refuse_totals(cells, typed, self.format.text)
-        return pl.DataFrame({column.name: column.text for column in typed})
+        """Return the selected columns, checked and typed."""
+        return read_grids([(self, selection)])[0]
+
+    def untouched(self, names: Sequence[str]) -> pl.DataFrame:
+        """Return the text of the named columns, with null for an empty cell."""
+        columns = self.columns(names)
+        return pl.DataFrame(
+            {name: columns[self.positions[name]].text.replace("", None) for name in names}
+        )
 
     def date_names(self) -> list[str]:
         """Return the names of the columns whose first cells are mostly dates."""
         columns = zip(self.header, zip_longest(*self.first_rows, fillvalue=""), strict=False)
         return [name for name, cells in columns if name and _are_mostly_dates(cells)]
 
-    def _typed(self, cells: TextColumn, kind: Kind | None, like: pl.Series | None) -> TextColumn:
-        if cells.text.dtype == pl.String:
-            values = to_typed(cells, kind, like, self.marks, self.format.date_order)
-            cells = replace(cells, text=values)
-        if not cells.text.dtype.is_float() or cells.text.is_finite().all():
-            return cells
-        cells.refuse_infinite()
-        return replace(cells, text=cells.text.fill_nan(None))
+    def _to_columns(self, body: pl.DataFrame) -> list[TextColumn]:
+        return [
+            TextColumn([self.label], name or str(j + 1), column, body[ROW], self.marks)
+            for j, (name, column) in enumerate(zip(self.header, body, strict=False))
+        ]
 
-    def _without_empty_rows(self, body: pl.DataFrame) -> pl.DataFrame:
+    def _data_rows(self, body: pl.DataFrame) -> pl.DataFrame:
+        """Leave out footnotes, ragged and empty rows, repeats of the header, and totals."""
         empty = _empty_rows(body)
-        if len(empty) == len(body):
-            raise InputError(f"{self.label} has a header but no rows of data.")
-        if empty.is_empty():
+        if self.format.last_row is not None:
+            body = body.filter(pl.col(ROW) <= self.format.last_row)
+        else:
+            body = self._above_footnotes(body, empty)
+        body = self._without_repeated_headers(self._without_ragged(body))
+        body = self._without_empty_rows(body, empty)
+        totals = None if self.format.totals == "keep" else find_totals(self._to_columns(body))
+        if totals is None:
             return body
-        filled = body.filter(~pl.col(ROW).is_in(empty.implode()))
+        column, first = totals.column, totals.rows[0]
+        if self.format.totals is None:
+            if is_among(column.name, self.format.text) and not totals.is_certain:
+                return body
+            if not totals.is_certain:
+                column.refuse_at(
+                    first,
+                    "marks a totals row, which sums up other rows. Pass --totals drop to leave it "
+                    "out, or --totals keep if it is data.",
+                )
+            warn(f"{column.place(first)} marks a totals row, which was left out; see --totals.")
+        return _without(body, body[ROW].gather(totals.rows))
+
+    def _above_footnotes(self, body: pl.DataFrame, empty: pl.Series) -> pl.DataFrame:
+        last = _without(body.tail(MOST_FOOTNOTES + len(empty)), empty).tail(MOST_FOOTNOTES)
+        tail = {
+            number: [cell.strip() for cell in self.ragged.get(number) or map(_to_text, cells)]
+            for *cells, number in last.iter_rows()
+        }
+        tail = {number: row for number, row in tail.items() if any(row)}
+        start = first_footnote(tail, self.ragged, self.first_rows, self.header)
+        if start is None:
+            return body
+        warn(
+            f"{self.label}: from row {start} on ({next(filter(None, tail[start]))[:60]!r}), the "
+            "rows were taken as footnotes and left out. --last-row says where the table ends."
+        )
+        return body.filter(pl.col(ROW) < start)
+
+    def _without_ragged(self, body: pl.DataFrame) -> pl.DataFrame:
+        if not self.ragged:
+            return body
+        numbers = body[ROW].filter(body[ROW].is_in(list(self.ragged)))
+        if self.format.ragged == "drop" and len(numbers):
+            warn(f"{self.label}: {len(numbers):,} of its rows were ragged and were left out.")
+            return _without(body, numbers)
+        for number in numbers:
+            row, width = self.ragged[number], len(self.header)
+            if len(row) < width and self.format.ragged == "fill":
+                continue
+            if len(row) < width:
+                fault = f"ends before column {self.header[len(row)]!r}"
+                remedy = "Pass --ragged fill to end such rows in gaps"
+            else:
+                fault = f"goes on after column {self.header[-1]!r}"
+                remedy = "Name the right --separator or --header-row"
+            raise InputError(
+                f"{self.label}, row {number} is ragged, with {len(row)} of {width} cells "
+                f"({', '.join(row)[:60]!r}): it {fault}. {remedy}, or pass --ragged drop to "
+                "leave such rows out."
+            )
+        return body
+
+    def _without_repeated_headers(self, body: pl.DataFrame) -> pl.DataFrame:
+        """Leave out the headers of files that were joined end to end."""
+        if len(self.names) < 2 or pl.Float64 in body.dtypes:
+            return body
+        repeats = body
+        for name in self.names:
+            repeats = repeats.filter(repeats[:, self.positions[name]] == name)
+            if repeats.is_empty():
+                return body
+        warn(f"{self.label}: row {repeats[ROW][0]} repeats the header. Such rows were left out.")
+        return _without(body, repeats[ROW])
+
+    def _without_empty_rows(self, body: pl.DataFrame, empty: pl.Series) -> pl.DataFrame:
+        filled = _without(body, empty)
+        if filled.is_empty():
+            raise InputError(f"{self.label} has a header but no rows of data.")
         first, last = filled[ROW][0], filled[ROW][-1]
         if self.format.keep_empty_rows:
             return body.filter(pl.col(ROW).is_between(first, last))
@@ -121,16 +193,65 @@ class Grid(Source):
             )
         return filled
 
-    def _check_layout(self, cells: list[TextColumn], selection: Selection) -> None:
-        _refuse_footnote(cells)
-        for j, (name, column) in enumerate(zip(self.header, cells, strict=True)):
-            if not name and selection.columns is None and not _is_blank(column.text).all():
-                warn(f"{self.label}: column {j + 1} has no name in the header and was left out.")
+
+def read_grids(parts: Sequence[tuple[Grid, Selection]]) -> list[pl.DataFrame]:
+    """Return the selected columns of each grid. Columns of one name are typed together."""
+    chosen = [selection.choose(grid.names, grid.label) for grid, selection in parts]
+    groups: dict[tuple[str, bool], dict[int, str]] = {}
+    for k, ((grid, selection), names) in enumerate(zip(parts, chosen, strict=True)):
+        as_text = [n for n in names if selection.kind(n, grid.format) not in (None, "number")]
+        for j, column in enumerate(grid.columns(as_text)):
+            if (
+                not grid.header[j]
+                and selection.columns is None
+                and not _is_blank(column.text).all()
+            ):
+                warn(f"{grid.label}: column {j + 1} has no name in the header and was left out.")
+        # Two names of one file may differ in their letter case alone.
+        counts = Counter(map(name_key, names))
+        for name in names:
+            key = name_key(name) if counts[name_key(name)] == 1 else name
+            as_written = is_among(name, [*selection.text, *grid.format.text])
+            groups.setdefault((key, as_written), {})[k] = name
+    values: dict[tuple[int, str], pl.Series] = {}
+    for (_, as_written), group in groups.items():
+        members = [(*parts[k], name) for k, name in group.items()]
+        values.update(zip(group.items(), _typed(members, as_written=as_written), strict=True))
+    for k, (grid, _) in enumerate(parts):
+        report_gap_words((grid.columns()[grid.positions[n]], values[k, n]) for n in chosen[k])
+    return [pl.DataFrame({n: values[k, n] for n in names}) for k, names in enumerate(chosen)]
+
+
+def _typed(members: Sequence[tuple[Grid, Selection, str]], *, as_written: bool) -> list[pl.Series]:
+    """Return the values of one column in each of its files."""
+    first, selection, name = members[0]
+    columns = [grid.columns()[grid.positions[own]] for grid, _, own in members]
+    if all(column.text.dtype != pl.String for column in columns):
+        return [checked_numbers(column, column.text, first.format) for column in columns]
+    columns = [grid.columns([own])[grid.positions[own]] for grid, _, own in members]
+    if as_written:
+        texts = (column.text.str.strip_chars().replace("", None) for column in columns)
+        return [without_missing(text, first.format.missing) for text in texts]
+    return to_typed(
+        columns, selection.kind(name, first.format), selection.model(name), first.format
+    )
+
+
+def _to_text(cell: object) -> str:
+    return "" if cell is None else str(cell)
+
+
+def _without(body: pl.DataFrame, numbers: pl.Series) -> pl.DataFrame:
+    return body.filter(~body[ROW].is_in(numbers.implode())) if len(numbers) else body
 
 
 def _are_mostly_dates(cells: Row) -> bool:
-    present = pl.Series([cell for cell in cells if cell.lower() not in GAPS], dtype=pl.String)
-    return 2 * is_date(present).sum() > len(present)
+    # Digits such as 20240131 are read as numbers.
+    present = [cell for cell in cells if cell.lower() not in GAPS]
+    words = pl.Series(
+        [c for c in present if not c.replace(".", "", 1).isdecimal()], dtype=pl.String
+    )
+    return 2 * is_date(words).sum() > len(present)
 
 
 def _is_blank(column: pl.Series) -> pl.Series:
@@ -144,20 +265,9 @@ def _empty_rows(body: pl.DataFrame) -> pl.Series:
     if body.width == 2 and body.dtypes[0] == pl.String:
         # In a single column, a pair of quotes is how a gap is written.
         return body[ROW].filter(_is_blank(body["0"]) & body["0"].ne_missing(""))
-    for name in sorted(body.columns[:-1], key=lambda name: body[name].dtype == pl.String):
-        if not (blank := _is_blank(body[name])).all():
+    for column in sorted(body.get_columns()[:-1], key=lambda column: column.dtype == pl.String):
+        if not (blank := _is_blank(body[column.name])).all():
             body = body.filter(blank)
         if body.is_empty():
             break
     return body[ROW]
-
-
-def _refuse_footnote(cells: list[TextColumn]) -> None:
-    """Refuse a few remarks in one column below the table, set off by an empty row or a label."""
-    last = cells[0].rows.tail(_MOST_REMARKS + 1).to_list()
-    count = next((i for i in range(1, len(last)) if last[-i] > last[-i - 1] + 1), 0)
-    count = count or any(_FOOTNOTE.match(str(column.text[-1])) for column in cells[:2])
-    if count and len(cells) > 1:
-        filled = [column for column in cells if not _is_blank(column.text.tail(count)).all()]
-        if len(filled) == 1 and any(map(str.isalpha, str(filled[0].text[-count]))):
-            filled[0].refuse_at(-count, "is a footnote, not a row of data. Delete it.")

@@ -1,27 +1,30 @@
-"""Finding the table among the first rows of a file: below titles, and above a row of units."""
+"""Finding the column names among the first rows of a file: below titles, and above any units."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, pairwise, zip_longest
+from itertools import accumulate, dropwhile, pairwise, zip_longest
 from unicodedata import normalize
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError, warn
-from surestat.files._types.column import GAPS
+from surestat.files._types.gaps import GAPS
 
 Row = Sequence[str]
 
 # Digits among punctuation: a number, date or time in any spelling.
 _VALUE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+Z?)?")
+_PERIOD = re.compile(r"(1[89]|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}")
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d]*[°%µ²³€$£][^\d]*|(1|[A-Za-z]{1,4}\^?\d?)(/[A-Za-z]{1,3}\^?\d?)+|-+"
+    r"[(\[].*[)\]]|[^\d]*[°%µ²³€$£][^\d]*|(1|[A-Za-z]{1,4}\^?\d?)(/[A-Za-z]{1,3}\^?\d?)+|-+|1"
     r"|[GMkhdcmun]?(m\^?[23]?|g|s|V|A|Wh?|Ah|N|Nm|J|Pa|bar|Hz|[lL]|mol|cal|B|[oO]hms?)"
     r"|[KCFhd]|deg ?[CF]?|hrs?|yrs?|min|sec|pp[mb]|pcs|psi|[rb]pm|mmHg|mph|lbs?|oz|ft|in|ha"
     r"|USD|EUR|GBP|(?i:[ymd]{2,4}([-./][ymd]{2,4}){2}.*|hh:mm.*|kelvin|celsius|percent"
     r"|(second|minute|hour|day|week|month|year|cycle|count|unit|volt|degree|met(er|re)|gram)s?)"
 )
-_FIRST_COUNT = re.compile(r"0|(19|20)\d\d")
+# What survey tools write under a question that has one answer.
+_RESPONSE = ("Response", "Open-Ended Response")
 
 
 @dataclass(frozen=True)
@@ -39,129 +42,185 @@ def head_length(width: int) -> int:
 
 def find_header(head: Sequence[Row], label: str, header_row: int | None) -> Header:
     """Return the header among the first rows, whose cells carry no stray spaces."""
-    filled = {i: row for i, row in enumerate(head) if any(row)}
-    if not filled:
+    indices = [i for i, row in enumerate(head) if any(row)]
+    if not indices:
         raise InputError(f"{label} is empty.")
+    positions = [str(j) for j in range(max(map(len, head)))]
     if header_row == 0:
-        return Header([str(j) for j in range(max(map(len, filled.values())))], 0)
-    if header_row is not None and header_row - 1 not in filled:
+        return Header(positions, 0)
+    if header_row is not None and header_row - 1 not in indices:
         raise InputError(f"{label}: row {header_row} is empty, so it cannot be the --header-row.")
-    index = _header_index(filled) if header_row is None else header_row - 1
-    names = [normalize("NFC", " ".join(name.split())) for name in head[index]]
-    below = [i for i in filled if i > index]
-    data = [filled[i] for i in below]
-    if header_row is None:
-        _refuse_values_as_names(names, data, f"{label}, row {index + 1}")
-        above = (row for i, row in filled.items() if i < index and not _is_remark(row))
-        if any(_size(row) > 1 or (_size(names) == 1 and index - 1 in filled) for row in above):
-            warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
-    if data and _is_units(data[0], data[1:]):
-        units = listing(filter(None, data[0]))
-        warn(f"{label}: row {below[0] + 1} ({units}) was taken as units and left out.")
-        return Header(names, below[0] + 1)
-    return Header(names, index + 1)
-
-
-def _header_index(filled: dict[int, Row]) -> int:
-    """Pass over titles, which are narrow, and over a row that groups the column names."""
-    indices = [*dropwhile(lambda i: _is_remark(filled[i]), filled)] or [*filled]
-    rows = [filled[i] for i in indices]
-    counts = sorted(_size(row) for row in rows)
-    least = min(counts[len(counts) * 3 // 4], max(3, counts[-1] // 2 + 1))
-    # The column of row labels that pandas and R write has no name, and years are names too.
-    wide = (k for k, row in enumerate(rows) if _size(row) + _lacks_only_first(row) >= least)
-    k = next((k for k in wide if not rows[k][0].endswith(":") or rows[k][-1].endswith(":")), 0)
-    k = next((j for j in range(k) if _names_values(rows[j], rows[j + 1 : k + 2])), k)
-    while k + 2 < len(rows) and _words_over_values(rows[k + 1], rows[k + 2 :]):
-        apart = indices[k + 1] > indices[k] + 1
-        gives_way = apart or _is_title_of(rows[k], rows[k + 1])
-        if _size(rows[k + 1]) + gives_way <= _size(rows[k]) or _is_all_units(rows[k + 1]):
-            break
+    indices = [*dropwhile(lambda i: not header_row and _is_remark(head[i]), indices)] or indices
+    rows = [head[i] for i in indices]
+    k = _first_wide_row(rows, indices) if header_row is None else indices.index(header_row - 1)
+    if header_row is None and _is_data(rows[k], rows[k + 1 :], f"{label}, row {indices[k] + 1}"):
+        warn(f"{label} has no header, so its columns are named 0, 1, ...; see --header-row.")
+        return Header(positions, indices[k])
+    k += header_row is None and _is_second_row(rows[k], rows[k + 1 :])
+    names = _names(head, indices[k], rows[:k], label) if header_row is None else rows[k]
+    while what := _annotation(names, rows[k + 1 :], units_only=header_row is not None):
         k += 1
-    # Settings as wide as the table, such as "Operator,Ann", end at an empty row.
-    j = next((j for j in range(k + 2, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
-    if j and _size(rows[j]) == _size(rows[k]) == 2 and not _value_columns(rows[k:j]):
-        k = j if _words_over_values(rows[j], rows[j + 1 :]) else k
-    return indices[k]
+        cells = listing(filter(None, rows[k]), 3)
+        warn(f"{label}: row {indices[k] + 1} ({cells}) was taken as {what} and left out.")
+    names = [normalize("NFC", " ".join(name.split())) for name in names]
+    return Header(_numbered(names, label), indices[k] + 1)
 
 
-def _is_title_of(row: Row, header: Row) -> bool:
-    """Whether a row as wide as a narrow table is a phrase, and the next one is distinct names."""
-    words, names = " ".join(row).split(), " ".join(header).split()
-    return _size(row) <= 2 and len(words) > max(2, len(names)) and len(set(names)) == len(names)
-
-
-def _is_remark(row: Row) -> bool:
-    return _size(row) == 1 and bool(re.match("sep=|#.*:", row[0]))
-
-
-def _size(row: Row) -> int:
+def size(row: Iterable[object]) -> int:
+    """Return the number of cells that are not empty."""
     return sum(map(bool, row))
 
 
-def _lacks_only_first(row: Row) -> bool:
-    return not row[0] and all(row[1:])
+def value_columns(rows: Sequence[Row]) -> dict[int, list[str]]:
+    """Return the first cells of the columns that hold mostly numbers or dates, by position."""
+    columns = zip_longest(*rows[:40], fillvalue="")
+    present = ([cell for cell in column if cell.lower() not in GAPS][:9] for column in columns)
+    return {
+        j: cells
+        for j, cells in enumerate(present)
+        if 2 * size(map(_VALUE.fullmatch, cells)) > len(cells)
+    }
 
 
-def _names_values(row: Row, below: Sequence[Row]) -> bool:
-    """Whether a narrow row is a header all the same: only data lie between it and a wide row."""
-    return _size(row) > 1 and _words_over_values(row, below[:1]) and all(map(_has_value, below))
+def _is_remark(row: Row) -> bool:
+    return size(row) == 1 and bool(re.match("sep=|#.*:", row[0]))
 
 
-def _has_value(row: Row) -> bool:
-    return any(map(_VALUE.fullmatch, row))
-
-
-def _value_columns(rows: Sequence[Row]) -> list[int]:
-    """Return the positions of the columns that hold mostly numbers or dates."""
-    columns = zip_longest(*rows, fillvalue="")
-    present = ([cell for cell in column if cell.lower() not in GAPS] for column in columns)
-    return [j for j, cells in enumerate(present) if _is_mostly_values(cells[:9])]
-
-
-def _is_mostly_values(cells: Row) -> bool:
-    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > len(cells)
-
-
-def _over_values(row: Row, below: Sequence[Row]) -> list[str]:
-    return [row[j] for j in _value_columns(below) if j < len(row)]
-
-
-def _words_over_values(row: Row, below: Sequence[Row]) -> bool:
-    return not _has_value(row) and any(c.lower() not in GAPS for c in _over_values(row, below))
-
-
-def _is_all_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row if cell)
-
-
-def _is_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under the header holds units, and not data with a stray word."""
-    # A quantity without a dimension has the unit 1.
-    if _has_value([cell for cell in row if cell != "1"]) or not any(
-        over := _over_values(row, below)
+def _first_wide_row(rows: Sequence[Row], indices: Sequence[int]) -> int:
+    """Pass over titles and settings, which are narrow or end at an empty row."""
+    sizes = sorted(map(size, rows))
+    least = min(sizes[len(sizes) * 3 // 4], max(3, sizes[-1] // 2 + 1))
+    # The column of row labels that pandas and R write has no name.
+    wide = (k for k, row in enumerate(rows) if size(row) + (not row[0] and all(row[1:])) >= least)
+    k = next((k for k in wide if not rows[k][0].endswith(":") or rows[k][-1].endswith(":")), 0)
+    # A narrow row is the header all the same if only data lie between it and the wide row.
+    while (
+        k
+        and size(rows[k - 1]) > 1
+        and any(map(_VALUE.fullmatch, rows[k]))
+        and not _labels(rows[k], rows[k + 1 :])
     ):
+        k -= 1
+    j = next((j for j in range(k + 1, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
+    are_settings = j == k + 1 or (size(rows[k]) == 2 and not value_columns(rows[k:j]))
+    return (
+        j
+        if j
+        and are_settings
+        and size(rows[j]) >= size(rows[k])
+        and _is_names(rows[j], rows[j + 1 :])
+        else k
+    )
+
+
+def _labels(row: Row, below: Sequence[Row]) -> list[str]:
+    """Return the cells that stand over a column of values and could not be one of them."""
+    over = ((row[j], cells) for j, cells in value_columns(below).items() if j < len(row))
+    return [
+        cell
+        for cell, cells in over
+        if (cell.lower() not in GAPS and not _VALUE.fullmatch(cell) and cell not in cells)
+        or (_PERIOD.fullmatch(cell) and 4 * size(map(_PERIOD.fullmatch, cells)) < len(cells))
+    ]
+
+
+def _is_names(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has labels over most of the columns of values, and they are no units."""
+    filled = size([row[j] for j in value_columns(below) if j < len(row)])
+    return 2 * len(_labels(row, below)) > filled and not all(
+        map(_UNIT.fullmatch, filter(None, row))
+    )
+
+
+def _is_second_row(upper: Row, below: Sequence[Row]) -> bool:
+    """Whether the names are, or go on, in the next row: `upper` is a title or names groups."""
+    if len(below) < 2:
         return False
-    words = [cell for cell in over if cell.lower() not in GAPS]
-    if _is_all_units(row):
-        return bool(words) or (len(row) > 1 and not "".join(row).strip("-"))
-    return len(words) > 1 and any(map(_UNIT.fullmatch, words))
+    lower, data = below[0], below[1:]
+    if any(word in lower and not any(word in row for row in data) for word in _RESPONSE):
+        return True
+    words, names = " ".join(upper).split(), " ".join(lower).split()
+    is_title = (
+        size(upper) <= 2 and len(words) > max(2, len(names)) and len(set(names)) == len(names)
+    )
+    has_groups = any(b and not a for a, b in zip_longest(upper[1:], lower[1:])) or _repeats(upper)
+    return (is_title or has_groups) and _is_names(lower, data)
 
 
-def _refuse_values_as_names(names: Row, data: Sequence[Row], place: str) -> None:
-    """Refuse a first row that looks like the rows below it, unless it counts, as years do."""
-    over = [name for name in _over_values(names, data) if name]
-    if not over or not all(map(_VALUE.fullmatch, over)):
-        return
-    if all(name.isdecimal() for name in over):
-        steps = {int(b) - int(a) for a, b in pairwise(over)}
+def _repeats(row: Row) -> bool:
+    return len({*row} - {""}) < size(row)
+
+
+def _names(head: Sequence[Row], index: int, titles: Sequence[Row], label: str) -> Row:
+    """Return the names in a row, joined to the row above if they do not stand by themselves."""
+    names, upper = head[index], head[index - 1] if titles else []
+    lacks_names = any(a and not b for a, b in zip(upper, names, strict=False))
+    if size(upper) > 1 and (_repeats(names) or lacks_names or {*names} & {*_RESPONSE}):
+        warn(f"{label}: rows {index} and {index + 1} were taken as the header; see --header-row.")
+        return _joined(upper, names)
+    if any(size(row) > 1 for row in titles) or size(names) == size(upper):
+        warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
+    return names
+
+
+def _joined(upper: Row, lower: Row) -> list[str]:
+    """Return names such as "Price: 2024". A group's name holds for the empty cells to its right."""
+    cells = [*zip_longest(upper, lower, fillvalue="")]
+    groups: Iterable[str] = accumulate([a for a, _ in cells], lambda group, a: a or group)
+    return [
+        a if b in ("", *_RESPONSE) else ": ".join(filter(None, [group, b]))
+        for group, (a, b) in zip(groups, cells, strict=True)
+    ]
+
+
+def _annotation(names: Row, below: Sequence[Row], *, units_only: bool) -> str | None:
+    """Return what the row under the header holds, if that is not data with a stray word."""
+    if len(below) < 2:
+        return None
+    row, labels = below[0], _labels(below[0], below[1:])
+    if not units_only and any(a == b and a in labels for a, b in zip(names, row, strict=False)):
+        return "a second header"
+    if any(_VALUE.fullmatch(cell) for cell in row if cell != "1"):
+        return None
+    if all(map(_UNIT.fullmatch, filter(None, row))):
+        return "units" if labels or (len(row) > 1 and not "".join(row).strip("-")) else None
+    if len(labels) > 1 and any(map(_UNIT.fullmatch, labels)):
+        return "units"
+    return "descriptions" if len(set(labels)) > 2 and not units_only else None
+
+
+def _is_data(row: Row, below: Sequence[Row], place: str) -> bool:
+    """Whether the first row is data. Refuse it if it holds values that may yet be names."""
+    over = [row[j] for j in value_columns(below) if j < len(row) and row[j]]
+    if not over or not all(map(_VALUE.fullmatch, over)) or 2 * len(_labels(row, below)) > len(over):
+        return False
+    if all(re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", cell) for cell in over):
+        steps = {round(float(b) - float(a), 6) for a, b in pairwise(over)}
         if (
             len(steps) == 1
             and min(steps) > 0
-            and (len(over) > 3 or _FIRST_COUNT.fullmatch(over[0]))
+            and (len(over) > 3 or over[0] == "0" or _PERIOD.fullmatch(over[0]))
         ):
-            return
+            return False
+        if len(over) == size(row) > 2 and min(steps) < 0 < max(steps) and "." in "".join(over):
+            return True
     raise InputError(
         f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "
         "header's row with --header-row, or --header-row 0 if the file has none."
     )
+
+
+def _numbered(names: Row, label: str) -> list[str]:
+    """Return the names with each duplicate numbered, so that none is picked by chance."""
+    counts, taken, numbered = Counter(filter(None, names)), set(names), []
+    last: Counter[str] = Counter()
+    for name in names:
+        new = name
+        while counts[name] > 1 and new in taken:
+            last[name] += 1
+            new = f"{name}_{last[name]}"
+        taken.add(new)
+        numbered.append(new)
+    if renamed := [new for new, name in zip(numbered, names, strict=True) if new != name]:
+        warn(f"{label} has duplicate column names, which were numbered: {listing(renamed, 6)}.")
+    return numbered

@@ -1,110 +1,100 @@
-"""Rows that sum up the others, and would otherwise count as one more observation."""
+"""Rows that sum up the others, and would otherwise count as one more observation.
 
-import math
+Some column of a wide table adds up by chance, so half of the columns of numbers must agree.
+"""
+
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Self
 
 import polars as pl
 
 from surestat._core.errors import warn
-from surestat.files._source import is_among
 from surestat.files._types.column import TextColumn
 
 _TOTAL = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|(ins)?gesamt|totale|totaal|Σ)\s*:?\s*$"
 _SUMMARY = rf"{_TOTAL}|^\s*(mean|average|avg|all|overall)\s*:?\s*$|^\s*total |\stotal\s*$"
-_CAUSE = "marks a totals row, which sums up other rows. Delete that row."
+_NUMBER = re.compile(r"\s*[-+$€£]?\d[\d.,' ]*(e[-+]?\d+)?%?\s*")
+# How many cells other than zero must go into the sums, with a label and without one.
+_LABELLED_EVIDENCE, _UNLABELLED_EVIDENCE = 3, 8
 
 
 @dataclass(frozen=True)
-class _Standing:
-    """How one number stands to those above it. `cells` counts those that could have told."""
+class Totals:
+    """The indices of the `rows`, the `column` that shows them, and whether they leave no doubt."""
 
-    is_sum: bool
-    is_mean: bool
-    is_largest: bool
-    cells: int
+    column: TextColumn
+    rows: list[int]
+    is_certain: bool = False
 
-    @classmethod
-    def of(cls, column: pl.Series, row: int) -> Self:
-        value = column[row]
-        others = (column.head(row) if row else column.slice(1)).cast(pl.Float64)
-        total, count = float(others.sum()), max(others.count(), 1)
+
+def find_totals(columns: Sequence[TextColumn]) -> Totals | None:
+    """Return the rows that sum up others, if there are any."""
+    labelled = (_labelled(column, columns) for column in columns if column.text.dtype == pl.String)
+    return next(filter(None, labelled), None) or _unlabelled(columns)
+
+
+def _labelled(labels: TextColumn, columns: Sequence[TextColumn]) -> Totals | None:
+    text = labels.text
+    if not any(re.search(_SUMMARY, cell or "") for cell in [text[0], *text.tail(3)]):
+        return None
+    row, *more = rows = text.str.contains(_SUMMARY).arg_true().to_list()
+    numbers = [_to_numbers(c.text, c) for c in columns if _NUMBER.fullmatch(str(c.text[row]))]
+    pairs = [(x[row], x.head(row) if row else x.slice(1)) for x in numbers if x[row] is not None]
+    # A label that comes again, as the grade "average" does, is more likely a level.
+    is_lone = (text == text[row]).sum() == 1
+    ends_table = is_lone and row >= max(2, len(text) - 3) and bool(re.search(_TOTAL, text[row]))
+    if _agree(pairs, _LABELLED_EVIDENCE, or_mean=is_lone):
+        return Totals(labels, rows, ends_table and not more and row == len(text) - 1)
+    if ends_table and 2 * sum(bool((others < x).all()) for x, others in pairs) >= len(pairs):
+        return Totals(labels, rows)
+    if ends_table:
+        warn(f"{labels.place(row)} was kept as data, since its row does not add up the others.")
+    return None
+
+
+def _unlabelled(columns: Sequence[TextColumn]) -> Totals | None:
+    """Return the last row if it is the sum of rows without signs, which cancel by chance."""
+    filled = [column for column in columns if _NUMBER.fullmatch(str(column.text[-1]))]
+    if not filled or len(filled[0].text) < 3:
+        return None
+    # The first two rows settle nearly every table, at little cost.
+    mark = filled[0].marks.likeliest or filled[0].marks.common
+    ends = [
+        str(c.text[i]).replace(".", mark) if c.text.dtype.is_float() else c.text[i]
+        for c in filled
+        for i in (0, 1, -1)
+    ]
+    sizes = _to_numbers(pl.Series(ends, dtype=pl.String), filled[0]).abs().fill_null(0)
+    if 2 * (sizes[2::3] >= 0.98 * (sizes[::3] + sizes[1::3])).sum() < len(filled):
+        return None
+    numbers = [_to_numbers(column.text, column) for column in filled]
+    pairs = [(x[-1] if (x >= 0).all() else None, x[:-1]) for x in numbers]
+    if not _agree(pairs, _UNLABELLED_EVIDENCE, or_mean=False):
+        return None
+    shown = next((c for c, x in zip(filled, numbers, strict=True) if x.arg_max()), filled[0])
+    return Totals(shown, [len(shown.text) - 1])
+
+
+def _agree(pairs: Sequence[tuple[float | None, pl.Series]], least: int, *, or_mean: bool) -> bool:
+    """Whether in half of the columns a cell is the sum, or the mean, of `least` others in all."""
+    cells = []
+    for value, others in pairs:
+        if value is None or not (others != value).any():
+            continue
+        total, count = float(others.sum()), others.count()
         # A sheet adds up the exact numbers, and saves them all rounded.
-        digit = 10.0 ** min(int(Decimal(repr(value)).normalize().as_tuple().exponent), 0)
-        slack = digit * math.sqrt(count) if column.dtype.is_float() else 0
-        is_sum = math.isclose(value, total, rel_tol=1e-6, abs_tol=min(slack, abs(total) / 100))
-        is_mean = math.isclose(value, total / count, rel_tol=1e-3, abs_tol=0.51 * digit)
-        # Equal cells are their own mean.
-        cells = int((others != 0).sum()) if (is_sum or is_mean) and (others != value).any() else 0
-        return cls(is_sum, is_mean, (others < value).all(), cells)
+        digit = 10.0 ** -len(f"{value:.12g}".partition(".")[2])
+        slack = min(digit * count**0.5, abs(total) / 100) * (others % 1 != 0).any()
+        is_sum = abs(value - total) <= slack + 1e-9 * abs(total)
+        if is_sum or (or_mean and abs(value - total / count) <= 0.51 * digit):
+            cells.append(int((others != 0).sum()))
+    return 2 * len(cells) >= len(pairs) and sum(cells) >= least
 
 
-def refuse_called_total(cells: Sequence[TextColumn]) -> None:
-    """Refuse a row that is called a total, whatever its numbers."""
-    for column, row in _called_total(cells):
-        column.refuse_at(row, _CAUSE)
-
-
-def refuse_totals(
-    cells: Sequence[TextColumn], typed: Sequence[TextColumn], levels: Collection[str]
-) -> None:
-    """Refuse a row whose label and numbers, or whose numbers alone, show that it is a summary.
-
-    In the columns `levels` the user vouches for the labels, so only exact sums count.
-    """
-    numbers = [column for column in typed if column.text.dtype.is_numeric()]
-    for column, row in _called_summary(cells):
-        # A label that comes again, as the grade "average" does, is more likely a level.
-        may_average = (column.text == column.text[row]).sum() == 1
-        may_average &= not is_among(column.name, levels)
-        found = _standings(numbers, row)
-        agree = all(s.is_sum or (s.is_mean and may_average) for s in found)
-        if agree and sum(s.cells for s in found) >= 3:
-            column.refuse_at(row, _CAUSE)
-    for column, row in _called_total([c for c in cells if not is_among(c.name, levels)]):
-        found = _standings(numbers, row)
-        if any(s.is_sum for s in found) or 2 * sum(s.is_largest for s in found) >= len(found):
-            column.refuse_at(row, f"{_CAUSE} If it is data, pass --text {column.name!r}.")
-        warn(f"{column.place(row)} was kept as data, since its row does not add up the others.")
-    _refuse_unlabelled(numbers)
-
-
-def _refuse_unlabelled(numbers: Sequence[TextColumn]) -> None:
-    """Without a label it takes more evidence: small or signed numbers add up by chance."""
-    filled = [column for column in numbers if column.text[-1] is not None]
-    if not any(column.text[-1] == column.text.max() for column in filled):
-        return
-    found = _standings(filled, -1)
-    evidence = [s.cells * (s.is_sum and s.is_largest) for s in found]
-    if (sum if all(s.is_sum for s in found) else max)(evidence) >= 8:
-        filled[evidence.index(max(evidence))].refuse_at(-1, _CAUSE)
-
-
-def _standings(numbers: Sequence[TextColumn], row: int) -> list[_Standing]:
-    return [_Standing.of(column.text, row) for column in numbers if column.text[row] is not None]
-
-
-def _called_total(cells: Sequence[TextColumn]) -> Iterator[tuple[TextColumn, int]]:
-    """Yield the cells near the end that say "Total", where no cell above them does."""
-    for column in cells:
-        if _ends_with(column, _TOTAL):
-            rows = column.text.str.contains(_TOTAL).arg_true()
-            if len(rows) == 1:
-                yield column, rows[0]
-
-
-def _called_summary(cells: Sequence[TextColumn]) -> Iterator[tuple[TextColumn, int]]:
-    """Yield the first such label in the first column of text, and in any that ends with one."""
-    first = next((column for column in cells if column.text.dtype == pl.String), None)
-    for column in cells:
-        if column is first or _ends_with(column, _SUMMARY):
-            for row in column.text.str.contains(_SUMMARY).arg_true().head(1):
-                yield column, row
-
-
-def _ends_with(column: TextColumn, pattern: str) -> bool:
-    is_text = column.text.dtype == pl.String
-    return is_text and any(re.search(pattern, cell or "") for cell in column.text.tail(3))
+def _to_numbers(text: pl.Series, column: TextColumn) -> pl.Series:
+    """Return the numbers of a column leniently, since it has not been checked yet."""
+    if text.dtype == pl.String:
+        mark = column.marks.likeliest or column.marks.common
+        text = text.str.replace_all(f"[^-0-9eE{mark}]", "").str.replace(",", ".")
+    return text.cast(pl.Float64, strict=False).fill_nan(None)

@@ -6,11 +6,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from fnmatch import fnmatch
 from pathlib import Path
 
 from surestat._core.errors import InputError
-from surestat.files._formats.parquet import SUFFIXES
+from surestat.files._paths import would_read
 
 _held: ContextVar[ExitStack] = ContextVar("held")
 
@@ -68,17 +67,7 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     if not all(os.access(place, os.W_OK) for place in places):
         raise InputError(f"Cannot write {path}: permission denied.")
     for source in inputs:
-        if _is_read_by(target, source):
+        if would_read(source, target):
             raise InputError(
                 f"Cannot write {path}: it is read as input ({source}). Name another file."
             )
-
-
-def _is_read_by(target: Path, source: Path) -> bool:
-    if source.is_dir():
-        return target.suffix.lower() in SUFFIXES and source.resolve() in target.parents
-    if source.exists():
-        return target.exists() and target.samefile(source)
-    # A glob, or a workbook followed by a sheet.
-    pattern = str(source.resolve())
-    return fnmatch(str(target), pattern) or pattern.startswith(f"{target}:")

@@ -1,42 +1,58 @@
 """Columns of words. Levels that differ only in how they were typed or saved are one level."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from unicodedata import normalize
 
 import polars as pl
 
 from surestat._core.checks import listing, name_key
 from surestat._core.errors import warn
-from surestat.files._types.column import TEXT_GAPS, TextColumn
+from surestat.files._types.column import TextColumn
+from surestat.files._types.gaps import STANDARD_GAPS
 
-# Na is sodium, and Nan a name.
-_GAPS = {case(gap) for gap in TEXT_GAPS for case in (str.lower, str.upper, str.title)}
-_GAPS = _GAPS - {"Na", "Nan"} | {"NaN", "N/a"}
-_REGION = "^ *([A-Z]{2}|EMEA|APAC|APJC?|LATAM|MEA|MENA|ANZ|ROW)? *$"
+# Na is sodium, and Nan and Nat are names. Among words, a failed formula hides no measurement.
+_GAPS = {case(gap) for gap in STANDARD_GAPS - {"nat"} for case in (str.lower, str.upper, str.title)}
+_GAPS = _GAPS - {"Na", "Nan"} | {"NaN", "N/a", "#N/A"}
+_GAPS |= {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
+_PLACE = (
+    "^([A-Z]{2}|ROW|(?i:emea|apac|apjc?|latam|mea|mena|anz|eur|afr|oce|sam|asia.*|africa|europe"
+    "|oceania|australia|antarctica|middle east|(south|latin) america))$"
+)
 _SHORT_WORDS = ("no", "ok", "on")
+# Beyond this a column holds names or free text, whose spellings are left alone.
 _MOST_LEVELS = 2000
 
 
-def to_categories(cells: TextColumn, like: pl.Series | None) -> pl.Series:
-    """Return the words without stray spaces, spelt as in the column `like` where it has them."""
-    like = None if like is None else like.cast(pl.String)
-    place = f"{cells.label}: column {cells.name!r}"
-    are_regions = _are_regions(cells.text if like is None else like)
-    text = cells.text.str.strip_chars()
-    text = text.set(text.is_in(list(_GAPS - {"NA"} if are_regions else _GAPS)), None)
-    if are_regions and (text == "NA").any():
-        warn(f"{place} has 'NA' among codes, so it was read as a level. Leave a gap empty there.")
-    text = text.str.normalize("NFC")
-    text = _respelt(text, _merged_spellings(_levels(text), place))
-    if like is None:
-        return text
-    return _respelt(text, _borrowed_spellings(_levels(text), _levels(like), place))
+def to_categories(columns: Sequence[TextColumn], like: pl.Series | None) -> list[pl.Series]:
+    """Return each file's words without stray spaces, spelt as in `like` or in the first file."""
+    texts = [column.text.str.strip_chars() for column in columns]
+    known = [] if like is None else _levels(like.cast(pl.String))
+    na_is_level = _are_places(known or [level for text in texts for level in _levels(text)])
+    converted = []
+    for column, text in zip(columns, texts, strict=True):
+        if (gaps := text.is_in(list(_GAPS - {"NA"} if na_is_level else _GAPS))).any():
+            text = text.set(gaps, None)
+        if na_is_level and (text == "NA").any():
+            warn(
+                f"{column.title} has 'NA' among codes of places, so it was read as a level. "
+                "If it marks a gap, pass --missing NA."
+            )
+        if text.str.len_bytes().sum() > text.str.len_chars().sum():
+            text = text.str.normalize("NFC")
+        text = _respelt(text, _merged_spellings(_levels(text), column.title))
+        text = _respelt(text, _borrowed_spellings(_levels(text), known, column.title))
+        known = known or _levels(text)
+        converted.append(text)
+    return converted
 
 
-def _are_regions(text: pl.Series) -> bool:
-    """Whether all cells are codes of places: among DE or EMEA, NA is Namibia or North America."""
-    return all(part.str.contains(_REGION).all() for part in (text.head(9), text))
+def _are_places(levels: list[str]) -> bool:
+    """Whether most levels are places: beside DE or Asia, NA is Namibia or North America."""
+    others = {level for level in levels if level not in _GAPS}
+    places = sum(re.match(_PLACE, level) is not None for level in others)
+    return 2 * places > len(others) and "north america" not in map(str.lower, others)
 
 
 def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
@@ -45,9 +61,9 @@ def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
 
 def _levels(text: pl.Series) -> list[str]:
     """Return the distinct words, plainest spellings first, or none for names or free text."""
-    if text.head(10 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
+    if text.head(2 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
         return []
-    levels = text.drop_nulls().unique().to_list()
+    levels = text.drop_nulls().unique(maintain_order=True).head(10 * _MOST_LEVELS).to_list()
     return sorted(levels, key=lambda level: (len(level.encode()), level.isupper(), level))
 
 

@@ -1,36 +1,56 @@
 """Columns whose file declares their type. They change only to suit the user or an earlier table."""
 
-from dataclasses import replace
+import uuid
 
 import polars as pl
 
+from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
 from surestat.files._types.column import TextColumn
-from surestat.files._types.convert import to_typed
+from surestat.files._types.convert import checked_numbers, to_typed
+from surestat.files._types.gaps import without_missing
 from surestat.files._types.kinds import Kind, kind_of
-from surestat.files._types.numbers import DecimalMarks
 
 
-def to_kind(column: pl.Series, kind: Kind | None, label: str, first_row: int) -> pl.Series:
+def to_kind(
+    column: pl.Series, kind: Kind | None, format: Format, label: str, first_row: int
+) -> pl.Series:
     """Check a column that starts at `first_row` of the file `label`, and convert it to `kind`."""
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
+    name, values = column.name, column.alias("")
+    if values.dtype.is_nested() and kind_of(values) != "vector" and kind != "category":
         raise InputError(
-            f"{label}: column {column.name!r} has type {column.dtype}. Save one value to a cell, "
-            "or leave the column out."
+            f"{label}: column {name!r} has type {values.dtype}. To read each cell as one "
+            f"category, pass --text {name!r}."
         )
-    rows = pl.int_range(first_row, first_row + len(column), eager=True)
-    cells = TextColumn(label, column.name, column.alias(""), rows)
-    cells.refuse_infinite()
-    return column if kind in (None, kind_of(column)) else _converted(cells, kind).alias(column.name)
-
-
-def _converted(cells: TextColumn, kind: Kind | None) -> pl.Series:
-    if kind == "number" and cells.text.dtype == pl.Boolean:
-        return cells.text.cast(pl.Int64)
-    values = cells.text.cast(pl.Int64) if cells.text.dtype == pl.Duration else cells.text
-    text = values.cast(pl.String)
-    if values.dtype.is_float():
-        text = text.str.strip_suffix(".0").replace("NaN", None)
+    rows = pl.int_range(first_row, first_row + len(values), eager=True)
+    cells = TextColumn([label], name, values, rows)
+    kind = kind or kind_of(values)
     if kind == "category":
+        values = without_missing(to_text(values), format.missing)
+    elif kind == "number" and values.dtype == pl.Boolean:
+        values = values.cast(pl.Int64)
+    elif kind != kind_of(values) or values.dtype == pl.Decimal:
+        # By way of its digits, a decimal becomes the nearest float, which a cast may miss.
+        (values,) = to_typed([cells.with_text(to_text(values))], kind, None, format)
+    else:
+        values = checked_numbers(cells, values, format)
+    return values.alias(name)
+
+
+def to_text(values: pl.Series) -> pl.Series:
+    """Return any column as text that keeps different values apart."""
+    if values.dtype == pl.Binary or values.dtype.is_nested():
+        cells = (None if cell is None else _spelt(cell) for cell in values.to_list())
+        return pl.Series(values.name, cells, dtype=pl.String)
+    text = (values.cast(pl.Int64) if values.dtype == pl.Duration else values).cast(pl.String)
+    return text.str.strip_suffix(".0").replace("NaN", None) if values.dtype.is_float() else text
+
+
+def _spelt(cell: object) -> str:
+    if not isinstance(cell, bytes):
+        return str(cell)
+    # Polars gives both UUIDs and the text of old Parquet writers as bytes.
+    text = cell.decode(errors="replace")
+    if text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text:
         return text
-    return to_typed(replace(cells, text=text), kind, None, DecimalMarks(None, ".", "."), None)
+    return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()

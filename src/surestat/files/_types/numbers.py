@@ -6,17 +6,19 @@ the file, then the user. Where none of them does, it is refused.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
 from surestat._core.errors import warn
-from surestat.files._types.column import GAPS, TextColumn
+from surestat.files._types.column import DecimalMarks, TextColumn
+from surestat.files._types.gaps import GAPS, STANDARD_GAPS
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _SYMBOL = r"[%$€£¥]"
+# A number with a unit behind it, or with a currency or a spreadsheet's apostrophe before it.
+QUANTITY = r"^[-+]?[0-9][0-9.,]* ?([^\d\s.,-]\D{0,9})$|^('|[A-Z]{3} )[-+]?[0-9,.]*[.,][0-9]+$"
 _INFINITY = r"(?i)^[-+]?(inf|infinity|∞)$"
 
 
@@ -30,26 +32,8 @@ def _spelling(mark: str) -> str:
 
 _SPELLINGS = {mark: re.compile(_spelling(mark)) for mark in _OTHER}
 _PLAIN = {mark: re.compile(rf"-?[0-9]+([{mark}][0-9]+)?([eE][-+]?[0-9]+)?") for mark in _OTHER}
+# Enough cells to show the mark, and few enough to be checked in Python.
 _MOST_WITNESSES = 2000
-
-
-@dataclass(frozen=True)
-class DecimalMarks:
-    """What is known of a file's decimal mark.
-
-    `seen` is the only one that its numbers show, `given` is the user's, and `usual` is that of
-    its format: a point in a workbook or between commas. Other formats only have a `common` one.
-    """
-
-    seen: str | None
-    given: str | None
-    usual: str | None
-    common: str = "."
-
-    @property
-    def likeliest(self) -> str | None:
-        """The mark of a column that shows none itself."""
-        return self.seen or self.given or self.usual
 
 
 def seen_mark(cells: Iterable[str]) -> str | None:
@@ -80,7 +64,7 @@ def to_plain_numbers(text: pl.Series, marks: DecimalMarks) -> pl.Series | None:
     numbers = digits.cast(pl.Float64 if mark else pl.Int64, strict=False)
     if numbers.count() < text.count():
         others = text.filter(numbers.is_null()).drop_nulls()
-        if not others.str.to_lowercase().is_in(list(GAPS)).all():
+        if not others.str.to_lowercase().is_in(list(STANDARD_GAPS)).all():
             return None
     return numbers if numbers.count() else None
 
@@ -91,18 +75,30 @@ def is_number(text: pl.Series) -> pl.Series:
     return _bare(text).str.contains("|".join(f"(?:{pattern})" for pattern in patterns))
 
 
-def to_numbers(cells: TextColumn, marks: DecimalMarks) -> pl.Series:
+def to_numbers(cells: TextColumn) -> pl.Series:
     """Return the cells as numbers, with null for a cell that is none."""
-    if (plain := to_plain_numbers(cells.text, marks)) is not None:
+    if (plain := to_plain_numbers(cells.text, cells.marks)) is not None:
         return plain
     text = _bare(cells.text)
-    mark = _decimal_mark(cells, text, marks)
+    mark = _decimal_mark(cells, text, cells.marks)
     digits = text.str.replace_all(f"[{_OTHER[mark]} ']", "").str.replace(",", ".", literal=True)
     digits = digits.set(~text.str.contains(f"{_SPELLINGS[mark].pattern}|{_INFINITY}"), None)
     if _only_symbol(cells, digits) == "%":
         return (digits + "e-2").cast(pl.Float64, strict=False)
     whole = digits.cast(pl.Int64, strict=False)
     return whole if whole.count() == digits.count() else digits.cast(pl.Float64, strict=False)
+
+
+def common_unit(text: pl.Series) -> str:
+    """Return the one unit that the cells carry, or "" if they have none or several."""
+    found = units(text).unique()
+    return found[0] if len(found) == 1 else ""
+
+
+def units(text: pl.Series) -> pl.Series:
+    """Return the unit of each cell that has one."""
+    groups = text.str.extract_groups(QUANTITY).struct.unnest()
+    return groups.select(pl.coalesce(pl.all())).to_series().drop_nulls()
 
 
 def _bare(text: pl.Series) -> pl.Series:
@@ -122,7 +118,11 @@ def _only_symbol(cells: TextColumn, digits: pl.Series) -> str | None:
     # Zero is zero in any unit, and is often left bare.
     counts = digits.str.contains("[1-9]")
     usual = next(iter(symbols.filter(counts).mode().sort()), "")
-    cells.refuse(counts & (symbols != usual), "has another unit than the rest of its column.")
+    cells.refuse(
+        counts & (symbols != usual),
+        "has another unit than the rest of its column. To read the cell as a gap, name it with "
+        f"--missing; to read the column as categories, pass --text {cells.name!r}.",
+    )
     return usual or None
 
 
