@@ -151,8 +151,8 @@ def test_parquet_batches_are_read_by_the_workers_of_a_scheduler(cluster, tmp_pat
         pl.DataFrame({"x": [part]}).write_parquet(tmp_path / f"{part}.parquet")
     reading = Reading(scheduler=cluster.scheduler_address)
     with reading.cluster():
-        seen = reading.rows(tmp_path).map(lambda batch: (batch.item(), os.getpid()))
-    assert [value for value, _ in seen] == [0, 1, 2]
+        seen = reading.rows(tmp_path).map(lambda batch: (batch["x"].to_list(), os.getpid()))
+    assert [value for values, _ in seen for value in values] == [0, 1, 2]
     assert os.getpid() not in {pid for _, pid in seen}
 
 

@@ -46,6 +46,10 @@ class _Run:
     folders: pl.DataFrame
     frame: pl.DataFrame | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker reads the files itself, so that no rows pass through the scheduler.
+        return vars(self) | {"frame": None}
+
     def part(self, first: int, stop: int, start: int, length: int) -> "_Run":
         """Return some of the rows of the files from `first` to before `stop`."""
         chosen = slice(first, stop)
