@@ -1,11 +1,11 @@
 """Values as text that loses nothing, for the formats that have no type for them."""
 
 import json
-from uuid import UUID
 
 import polars as pl
 
-_UUID_BYTES = 16
+from surestat.files._types import declared
+
 _TICKS_A_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 # A double tells apart all numbers of this many digits, and a spreadsheet shows no more.
 EXACT_BELOW = 10**15
@@ -14,19 +14,15 @@ EXACT_BELOW = 10**15
 def to_flat(column: pl.Series) -> pl.Series:
     """Return a column of numbers, booleans, dates, times or text.
 
-    Durations become seconds, bytes a UUID or hexadecimal digits, and lists and records JSON.
+    Durations become seconds, bytes text, and lists and records JSON.
     """
     column = column.alias("")  # Polars would take a name such as ^x$ for a pattern.
     dtype = column.dtype
     if isinstance(dtype, pl.Duration):
         return _to_seconds(column, _TICKS_A_SECOND[dtype.time_unit])
-    if dtype == pl.Binary and (column.bin.size() != _UUID_BYTES).any():
-        return column.bin.encode("hex")
-    if dtype == pl.Binary:
-        return pl.Series([cell and str(UUID(bytes=cell)) for cell in column], dtype=pl.String)
     if dtype.is_nested():
         return pl.Series(list(map(_to_json, column.to_list())), dtype=pl.String)
-    return to_text(column) if dtype in (pl.Categorical, pl.Enum) else column
+    return declared.to_text(column) if dtype in (pl.Categorical, pl.Enum, pl.Binary) else column
 
 
 def to_text(column: pl.Series) -> pl.Series:
