@@ -42,7 +42,7 @@ def test_summary_report_and_json(run, houses):
     assert "intervals of 'price' for 30 new rows" in done.out
     assert "Guarantee (finite-sample)" in done.out
     assert pl.read_csv("out.csv").shape == (30, 3)
-    assert "depends on its batch" in Path("out.html").read_text()
+    assert "exchangeable" in Path("out.html").read_text()
     assert json.loads(run(f"{LINE} --json").out)["coverage"] == houses[1].coverage
 
 

@@ -10,6 +10,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -19,6 +20,7 @@ from surestat import InputError, SurestatWarning, conformal
 from surestat.conformal import ConformalRidge
 from surestat.conformal._estimators.encoded import EncodedRegressor
 from tests.conformal.ridge.oracles import holds, linear_data
+from tests.conformal.tables import houses
 from tests.support import check_result
 
 CLASSES = [
@@ -33,46 +35,6 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-def houses(n=40):
-    rng = np.random.default_rng(1)
-    X = pd.DataFrame(
-        {
-            "area": rng.uniform(40, 200, n),
-            "town": rng.choice(["Ely", "Wells", "<script>"], n),
-            "garden": rng.random(n) < 0.5,
-            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, n), "D"),
-        }
-    )
-    y = (3 * X["area"] + 50 * (X["town"] == "Ely") + rng.normal(0, 10, n)).to_numpy()
-    X.loc[[2, n - 3], "area"] = np.nan
-    X.loc[[5, n - 2], "town"] = [None, "Bath"]
-    return X, y
-
-
-@pytest.mark.parametrize("standardize", [False, True])
-@pytest.mark.parametrize("others", [0, 4])
-def test_frames_with_gaps_and_unseen_levels_stay_exact(standardize, others):
-    X, y = houses(20 + others)
-    model, count = ConformalRidge(standardize=standardize), 0
-    for i in range(20):
-        rest = np.delete(np.arange(20), i)
-        sets = model.fit(X.iloc[rest], y[rest]).predict_set(X.iloc[[i, *range(20, len(y))]], 0.75)
-        count += holds(sets[0], y[i])
-    assert count == 15
-
-
-def test_the_encoding_is_the_one_a_user_would_write():
-    X, y = houses()
-    X = X[["area", "town"]]
-    filled = X["area"].fillna(X["area"].quantile(0.5, "lower"))
-    by_hand = np.column_stack([filled, X["area"].isna(), pd.get_dummies(X["town"], dummy_na=True)])
-    model = ConformalRidge(1.0).fit(X[:30], y[:30])
-    expected = ConformalRidge(1.0).fit(by_hand[:30], y[:30]).predict_interval(by_hand[30:])
-    assert_allclose(model.predict_interval(X[30:]), expected)
-    assert len(model.encoded_names_) == len(model.coef_)
-    assert model.encoded_names_[:4] == ["area", "area=(gap)", "town=<script>", "town=Ely"]
-
-
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
 @pytest.mark.parametrize("columns", [["area", "town", "garden", "sold"], ["area", "noise"]])
 def test_any_frame_in_any_column_order_gives_the_same(convert, columns):
@@ -81,24 +43,6 @@ def test_any_frame_in_any_column_order_gives_the_same(convert, columns):
     model = ConformalRidge().fit(X[:30], y[:30])
     other = convert(X[columns[::-1]][30:].rename(columns=str.upper))
     assert_allclose(model.predict_interval(other), model.predict_interval(X[30:]))
-
-
-def test_points_do_not_depend_on_the_batch():
-    X, y = linear_data(40, 3)
-    X[35, 1] = np.nan
-    for standardize in (False, True):
-        model = ConformalRidge(standardize=standardize).fit(X[:30] + 50, y[:30])
-        filled = np.nan_to_num(X[35:36], nan=np.sort(X[:30, 1])[14])
-        assert model.predict(X[30:] + 50)[5] == pytest.approx(model.predict(filled + 50)[0])
-
-
-def test_one_wild_new_value_leaves_the_other_intervals():
-    X, y = linear_data(80, 4)
-    model = ConformalRidge(standardize=True).fit(X[:60], y[:60])
-    before = np.diff(model.predict_interval(X[60:]))
-    X[60, 0] = 9999
-    assert_allclose(np.diff(model.predict_interval(X[60:]))[1:], before[1:], rtol=0.05)
-    assert "depends on its batch" in model.guarantee_.statement
 
 
 def test_inputs_are_neither_changed_nor_kept():
@@ -164,7 +108,7 @@ def test_memory_holds_no_square_array():
     assert peak < 80e6
 
 
-def test_dask_partitions_pool_their_scales(client):
+def test_dask_partitions_give_the_same(client):
     import dask.array as da
     import dask.dataframe as dd
 
@@ -248,11 +192,89 @@ def test_bad_input_is_refused(call, message):
         call(ConformalRidge().fit(X, y), X, y)
 
 
-def test_a_column_of_labels_is_named():
-    def fit(rows):
-        ConformalRidge().fit({"id": np.arange(rows).astype(str)}, np.zeros(rows))
+def test_fitting_leaves_the_global_generator_alone():
+    X, y = linear_data(60, 90)
+    before = pickle.dumps(np.random.get_state())  # noqa: NPY002
+    for cls in CLASSES:
+        cls().fit(X, y).predict_interval(X[:2])
+    assert pickle.dumps(np.random.get_state()) == before  # noqa: NPY002
 
-    with pytest.warns(SurestatWarning, match="'id', with 60 levels"):
-        fit(60)
-    with pytest.raises(InputError, match="'id', with 50,000 levels"):
-        fit(50_000)
+
+@pytest.mark.parametrize("cls", [ConformalRidge, conformal.ConformalLasso])
+@pytest.mark.parametrize("rows", [60, 300])
+def test_select_from_model_takes_gaps(cls, rows):
+    X = np.random.default_rng(0).normal(size=(rows, 5))
+    y = 5 * X[:, 1] - 5 * X[:, 3] + X[::-1, 0]
+    X[::7, [0, 3]] = np.nan
+    selector = SelectFromModel(cls(), threshold="mean").fit(X, y)
+    assert selector.get_support(indices=True).tolist() == [1, 3]
+    assert selector.transform(X).shape == (rows, 2)
+
+
+def test_an_array_after_a_frame_draws_a_warning():
+    X, y = linear_data(30, 2)
+    model = ConformalRidge().fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    for method in (model.predict, model.predict_interval, model.assess):
+        with pytest.warns(SurestatWarning, match="valid feature names.*'a' and 'b'"):
+            method(X)
+
+
+def test_all_but_one_core_may_be_asked_for():
+    X, y = linear_data(30, 2)
+    found, expected = (ConformalRidge(n_jobs=n).fit(X, y).predict_interval(X) for n in (-2, 1))
+    assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("convert", [lambda row: row, dict])
+@pytest.mark.parametrize("row", [33, 37])
+def test_one_row_may_be_a_series_or_a_dict(convert, row):
+    X, y = houses()
+    model, one = ConformalRidge().fit(X[:30], y[:30]), convert(X.iloc[row])
+    assert_array_equal(model.predict_interval(one), model.predict_interval(X.iloc[[row]]))
+    assert model.predict_pvalue(one, y[row]) == model.predict_pvalue(X.iloc[[row]], y[[row]])
+    assert model.assess(one, y[row], by="town").known.tolist() == [True]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_column_of_lists_is_a_block_of_numbers(frame):
+    X, y = linear_data(40, 4)
+    table = {"first": X[:, 0], "embedding": X[:, 1:].tolist()}
+    model = ConformalRidge().fit(frame(table), y)
+    expected = ConformalRidge().fit(X, y).predict_interval(X)
+    assert_allclose(model.assess(frame(table)).upper, expected[:, 1])
+    assert_allclose(model.predict_interval({k: v[0] for k, v in table.items()}), expected[:1])
+
+
+def test_codes_match_a_category_however_they_are_stored():
+    codes = np.arange(60) % 3 + 1
+    y = 40 * codes - 30 + np.random.default_rng(0).normal(size=60)
+    model = ConformalRidge().fit(pd.DataFrame({"code": pd.Categorical(codes)}), y)
+    for new in (pd.Categorical([1, 2, 3, np.nan]), [1, 2, 3], [1.0, 2.0, 3.0, np.nan]):
+        assert_allclose(model.predict(pd.DataFrame({"code": new}))[:3], [10, 50, 90], atol=1)
+
+
+def test_dask_rows_and_targets_stay_paired_after_a_merge():
+    import dask.dataframe as dd
+
+    X, y = linear_data(700, 2, signal=20)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y, "key": np.arange(700)})
+    model = ConformalRidge().fit(table[["a", "b"]][:300], y[:300])
+    left, right = table[300:][["key", "a", "y"]], table[300:][["key", "b"]][::-1]
+    new = dd.from_pandas(left, 5).merge(dd.from_pandas(right, 7, sort=False), on="key")
+    rows = table[["a", "b"]][300:]
+    assert model.assess(new[["a", "b"]], new["y"]).coverage == model.assess(rows, y[300:]).coverage
+    assert_allclose(
+        np.sort(model.predict_pvalue(new[["a", "b"]], new["y"])),
+        np.sort(model.predict_pvalue(rows, y[300:])),
+    )
+
+
+@pytest.mark.parametrize("cls", [ConformalRidge, conformal.NaiveRidge, conformal.ConformalHuber])
+@pytest.mark.parametrize("rows", [19, 20, 39])
+def test_the_rule_for_pvalues_holds_as_typed(cls, rows):
+    X, y = linear_data(rows + 300, 2)
+    model = cls(1.0).fit(X[:rows], y[:rows])
+    pvalues = model.predict_pvalue(X[rows:], y[rows:])
+    for level in (0.9, 0.8, 0.7, 0.55, 0.1):
+        inside = list(map(holds, model.predict_set(X[rows:], level), y[rows:]))
+        assert_array_equal(pvalues > 1 - level, inside)

@@ -18,9 +18,10 @@ each_default = pytest.mark.parametrize("model", DEFAULTS, ids=repr)
 
 @pytest.mark.parametrize("model", RANKED, ids=repr)
 @pytest.mark.parametrize("d", [4, 40])
-def test_given_the_tuning_rows_holding_out_each_other_row_covers_k(model, d):
+def test_given_the_tuning_rows_holding_out_each_other_row_covers_k(model, d, monkeypatch):
+    monkeypatch.setattr("surestat.conformal._estimators.encoded.salted_seed", lambda *_: 7)
     X, y, _ = linear(21, d, 0)
-    order = shuffled(np.arange(20), np.arange(20), clone(model).fit(X[:20], y[:20])._seed)[0]
+    order = shuffled(np.arange(20), np.arange(20), 7)[0]
     covered = 0
     for row in [*order[tuning_rows(20, 0.5) :], 20]:
         rows = np.where(np.arange(20) == row, 20, np.arange(20))

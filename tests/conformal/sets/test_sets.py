@@ -8,7 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy.stats import betabinom
 
-from surestat.conformal._sets.ranks import conformal_rank, coverage_range, rows_needed
+from surestat.conformal._sets.ranks import (
+    conformal_pvalue,
+    conformal_rank,
+    coverage_range,
+    rows_needed,
+)
 from surestat.conformal._sets.sets import Sets
 from tests.conformal.ridge.oracles import holds
 
@@ -21,6 +26,17 @@ def test_ranks_are_those_of_exact_arithmetic():
         for n in (1, 8, 9, 19, 99, 199, 10**9 - 1):
             assert conformal_rank(level, n) == ceil(Fraction(percent, 100) * (n + 1))
             assert (conformal_rank(level, n) <= n) == (n >= rows_needed(level))
+
+
+@pytest.mark.parametrize("n", [1, 9, 19, 99, 199, 999])
+def test_a_pvalue_exceeds_one_minus_the_level_just_for_members(n):
+    counts = np.arange(n + 1)
+    pvalues = conformal_pvalue(counts, n)
+    assert pvalues == pytest.approx((counts + 1) / (n + 1), abs=2e-15)
+    for level in [*np.arange(1, 1000) / 1000, *np.linspace(0.05, 0.95, 19)]:
+        members = counts >= n + 1 - conformal_rank(level, n)
+        assert_array_equal(pvalues > 1 - level, members)
+        assert_array_equal(pvalues > round(1 - level, 3), members)
 
 
 def test_the_range_of_coverage_is_beta_binomial():

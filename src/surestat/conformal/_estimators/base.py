@@ -1,21 +1,38 @@
 """What every conformal estimator does, whatever it predicts and however it reads its rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from surestat._core.checks import listing
-from surestat._core.data.partitions import to_partitions
-from surestat._core.errors import InputError
+from surestat._core.checks import listing, name_key
+from surestat._core.data.columns import Column, as_table
+from surestat._core.data.partitions import (
+    is_partitioned,
+    pair_partitions,
+    to_partitions,
+)
+from surestat._core.errors import InputError, warn
 from surestat._core.execution.progress import track
 from surestat._core.execution.threads import blocks, count_workers, thread_map
 from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.types import Floats
+from surestat.conformal._input.groups import Groups, is_column_name, read_labels, split_off_labels
+from surestat.conformal._input.sample import SAMPLE_ROWS, Sample
+from surestat.conformal._input.shift import find_shifts
+from surestat.conformal._input.table import is_named
+from surestat.conformal._input.target import join_parts
+from surestat.conformal._report.coverage import withdrawal_for_shifts, withdrawn
 
 R = TypeVar("R")
+
+_FEWEST_SAMPLED = 50  # from each partition, however many there are
 
 EXACT = Guarantee(
     "finite-sample",
@@ -24,8 +41,40 @@ EXACT = Guarantee(
 )
 
 
+@dataclass(frozen=True)
+class Survey(Generic[R]):
+    """What one pass over the new rows found.
+
+    `targets` are consecutive parts of the true values, as the user gave them. If the guarantee is
+    withdrawn, `withdrawal` is the sentence with which a summary must begin.
+    """
+
+    answers: list[R]  # one for each partition
+    targets: list[Any] | None
+    groups: Groups | None
+    # If the guarantee holds within each group, how many rows each is ranked among
+    scored_by_group: dict[str, int] | None
+    guarantee: Guarantee
+    shifted_columns: tuple[Hashable, ...]
+    withdrawal: str | None
+
+    def check_rows(self, rows: int) -> None:
+        """Refuse an empty batch, or labels for another number of `rows`."""
+        if not rows:
+            raise InputError("There are no new rows to predict; give at least one.")
+        if self.groups is not None and len(self.groups.codes) != rows:
+            raise InputError(
+                f"by has {len(self.groups.codes):,} labels and X has {rows:,} rows; give one a "
+                "row, or the name of a column."
+            )
+
+
 class ConformalEstimator(BaseEstimator, ABC):
-    """Base of the conformal estimators. A subclass supplies `_fit` and `_guarantee`."""
+    """Base of the conformal estimators. A subclass supplies `_fit` and `_guarantee`.
+
+    One whose option `by` names a column promises coverage within each of its levels. It then also
+    has ``_scored_by_label``, the number of calibration rows of each level.
+    """
 
     @abstractmethod
     def _fit(self, X: Any, y: Any) -> None:
@@ -65,6 +114,7 @@ class ConformalEstimator(BaseEstimator, ABC):
         if (n_jobs := getattr(self, "n_jobs", None)) is not None:
             count_workers(n_jobs, "n_jobs")
         self._fit(X, y)
+        self._sample = Sample.of(X)
         self.guarantee_ = self._guarantee()
         return self
 
@@ -78,10 +128,89 @@ class ConformalEstimator(BaseEstimator, ABC):
         if all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
-    def _map(self, function: Callable[[Any], R], X: Any) -> list[R]:
-        """Return ``function(piece)`` for each partition of `X`. Rows in memory are one piece."""
+    def _omissible_columns(self) -> Collection[Hashable] | None:
+        """Return the columns in which new gaps keep the guarantee; None for all that had none."""
+        return None
+
+    def _map(self, function: Callable[..., R], X: Any, y: Any = None) -> list[R]:
+        """Return ``function(piece)`` for each partition of `X`. Rows in memory are one piece.
+
+        With `y`, the function also gets the part of it that belongs to the piece.
+        """
+        X = self._new_rows(X)
+        if y is None:
+            found = to_partitions(X).map(function)
+        elif is_partitioned(X) or is_partitioned(y):
+            found = pair_partitions(X, y).map(partial(_call_on_pair, function))
+        else:
+            found = [function(X, y)]
+        self._warn_if_unnamed(X)
+        return found
+
+    def _survey(self, answer: Callable[[Any], R], X: Any, y: Any, by: Any) -> Survey[R]:
+        """Apply `answer` to each partition, and check the new rows against the training rows.
+
+        It all happens in one pass, since Dask may give rows in another order each time.
+        """
+        X, own = self._new_rows(X), getattr(self, "by", None)
+        by = own if by is None else by
+        column = by if is_column_name(by) else None
+        paired = is_partitioned(X) and is_partitioned(y)
+        pieces = pair_partitions(X, y) if paired else to_partitions(X).transformed(_without_target)
+        quota = max(SAMPLE_ROWS // len(pieces), _FEWEST_SAMPLED)
+        found = pieces.map(partial(self._survey_piece, answer, column, quota))
+        answers, targets, labels, samples = zip(*found, strict=True)
+        self._warn_if_unnamed(X)
+
+        groups = None
+        if by is not None:
+            groups = Groups.join(
+                labels if column is not None else to_partitions(by).map(read_labels)
+            )
+        shifts = []
+        if self.guarantee_.kind != "none":
+            omissible = self._omissible_columns()
+            shifts = find_shifts(self._sample, np.vstack(samples), by=own, omissible=omissible)
+        is_own = own is not None and column is not None and name_key(column) == name_key(own)
+        withdrawal = withdrawal_for_shifts(shifts)
+        return Survey(
+            list(answers),
+            [part for parts in targets for part in parts] if paired else None if y is None else [y],
+            groups,
+            getattr(self, "_scored_by_label", None) if is_own else None,
+            withdrawn(withdrawal) if withdrawal else self.guarantee_,
+            tuple(shift.column for shift in shifts),
+            withdrawal,
+        )
+
+    def _survey_piece(
+        self, answer: Callable[[Any], R], by: Hashable | None, quota: int, pair: tuple[Any, Any]
+    ) -> tuple[R, Any, Column | None, Floats]:
+        (X, targets), labels = pair, None
+        if by is not None:
+            X, labels = split_off_labels(X, by, (*self._columns, getattr(self, "by", None)))
+        return answer(X), targets, labels, Sample.of(X, quota).aligned_with(self._sample)
+
+    def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return to_partitions(X).map(function)
+        return X if issparse(X) else as_table(X, self._columns)  # One sparse format is a dict.
+
+    def _warn_if_unnamed(self, X: Any) -> None:
+        # The first words are scikit-learn's, which users may already filter.
+        is_array = hasattr(X, "chunks") if is_partitioned(X) else not is_named(X)
+        if is_array and hasattr(self, "feature_names_in_"):
+            warn(
+                f"X does not have valid feature names, but {type(self).__name__} was fitted with "
+                f"feature names. Its columns are taken as {listing(self._columns)}, in that order."
+            )
+
+
+def _call_on_pair(function: Callable[[Any, Any], R], pair: tuple[Any, list[Any]]) -> R:
+    return function(pair[0], join_parts(pair[1]))
+
+
+def _without_target(piece: Any) -> tuple[Any, None]:
+    return piece, None
 
 
 def map_blocks(

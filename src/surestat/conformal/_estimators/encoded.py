@@ -1,49 +1,58 @@
 """The base of the models that work on a design matrix: ridge, lasso, Huber and quantiles.
 
-A model supplies `_fit_solver` and `_model_guarantee`. Encoding happens here, and so does the refit
-when statistics pooled with the new rows change the design.
+A model supplies `_fit_solver` and `_model_guarantee`. The `Encoder` says which encoding each new
+row needs. Nearly all share the one that was fitted in `fit`; any other is fitted when first needed,
+and kept. So a row's set depends on that row and the training rows alone.
 """
 
-import copy
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
-from functools import partial
-from operator import attrgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.utils import Tags
 
-from surestat._core.checks import check_choice
-from surestat._core.data.partitions import to_partitions
+from surestat._core.checks import check_choice, check_memory
+from surestat._core.execution.progress import track
 from surestat._core.execution.threads import serial_blas
 from surestat._core.reporting.guarantee import Guarantee
-from surestat._core.types import Floats
+from surestat._core.types import Floats, Integers
 from surestat.conformal._estimators.base import map_blocks
 from surestat.conformal._estimators.intervals import IntervalRegressor
-from surestat.conformal._input.encoding import Census, Encoding, check_categories
-from surestat.conformal._input.hashing import draw_seed
+from surestat.conformal._homotopy.tuning import tuning_rows
+from surestat.conformal._input.encoder import Encoder, Groups, Scaling, warn_of_labels
+from surestat.conformal._input.encoding import Encoding
+from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.table import Schema, Table
 from surestat.conformal._input.target import read_target, target_name
-from surestat.conformal._sets.sets import Sets
+from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.sets import Pieces, Sets
 from surestat.conformal._sets.solver import Solver
 
-_POOLED = (
-    " Column scales or fills for gaps come from the training and the new rows together, so all of "
-    "them must be exchangeable, and each set depends on its batch."
-)
-_POOLED_IF_GAPS = " If the new rows have gaps, all the rows must be exchangeable together."
+R = TypeVar("R")
+
+# From so many rows a pilot sample costs little, and leaves the 99 scores that a 99% set needs.
+_PILOT_FROM = 200
+# With a column for every two rows, nearly every new row would move some rounded scale.
+_PILOT_FROM_IF_WIDE = 50
+_PILOT_SHARE = 0.25  # for scales and fills. Rare levels need more, so with categories it is half.
+_KEPT_BYTES, _MOST_KEPT = 2**28, 256  # Limits on the refits that are kept
+_AT_RANDOM = " A gap in a column that had none in training must be unrelated to the row's values."
+
+
+class _Refits(dict[Hashable, Solver]):
+    """The solvers of unusual encodings. They can be made again, so a pickle leaves them out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
 
 
 class EncodedRegressor(IntervalRegressor):
     """Base of the regressors that encode their rows as a design matrix.
 
-    `X` is a frame or an array, and may hold categories, dates and gaps. New rows may also be a
-    Dask frame or array; the answers then come back in memory.
-
     A subclass's ``__init__`` stores its options, among them `fit_intercept`, `standardize` and
-    `n_jobs`. If it has a `random_state`, `fit` draws the integer ``self._seed`` from it, once.
+    `n_jobs`. `fit` draws the integer ``self._seed`` from any `random_state`, once.
     """
 
     fit_intercept: bool
@@ -54,29 +63,21 @@ class EncodedRegressor(IntervalRegressor):
     _thin_columns: ClassVar[int] = 64
 
     @abstractmethod
-    def _fit_solver(self, X: Floats, y: Floats) -> Solver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> Solver:
         """Check the model's options, then tune and fit it on encoded rows, (n, d) and (n,).
 
-        This runs in `fit`, and again for each batch of new rows that changes the encoding. So it
-        must not set attributes, and must take any randomness from ``self._seed``.
+        A new row must not be ranked among the first `unscored` rows. This runs in `fit`, and again
+        for each other encoding. So it must not set attributes, and must take any randomness from
+        ``self._seed``.
         """
 
     @abstractmethod
     def _model_guarantee(self) -> Guarantee:
-        """Return what holds with these options. ``self.solver_`` is already fitted."""
+        """Return what holds with these options."""
 
-    def _fit(self, X: Any, y: Any) -> None:
-        for option in ("fit_intercept", "standardize"):
-            check_choice(option, getattr(self, option), (True, False))
-        self._schema, self._table = Schema.learn(X, type(self).__name__)
-        self._y = read_target(y, len(self._table))
-        check_categories(self._schema, len(self._y))
-        self._record_training(self._schema.names, len(self._y), target_name(y))
-        if hasattr(self, "random_state"):
-            self._seed = draw_seed(self.random_state)
-        self._encoding = self._training_encoding()
-        self.solver_ = self._solver_for(self._encoding)
-        self._calibrated = self.solver_, self._encoding
+    def _centre_matters(self) -> bool:
+        """Whether moving a column changes the fit, although there is an intercept."""
+        return False
 
     @property
     def alpha_(self) -> float:
@@ -86,7 +87,12 @@ class EncodedRegressor(IntervalRegressor):
     @property
     def coef_(self) -> Floats:
         """The coefficients of the columns that `encoded_names_` lists, after any scaling."""
-        return self.solver_.coef  # type: ignore[attr-defined]
+        return self._encoder.usual.split(self.solver_.coef)[0]  # type: ignore[attr-defined]
+
+    @property
+    def gap_coef_(self) -> dict[Hashable, float]:
+        """What a gap adds to the prediction, for each numeric column that has several."""
+        return self._encoder.usual.split(self.solver_.coef)[1]  # type: ignore[attr-defined]
 
     @property
     def intercept_(self) -> float:
@@ -95,25 +101,50 @@ class EncodedRegressor(IntervalRegressor):
 
     @property
     def encoded_names_(self) -> list[str]:
-        """The names of the columns once gaps and categories are encoded."""
-        return self._encoding.names
+        """The names of the numeric columns, then of the indicators of the categories."""
+        return self._encoder.usual.names
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
 
-    def _guarantee_with(self, condition: str) -> Guarantee:
-        guarantee = self._model_guarantee()
-        if guarantee.kind == "none":
-            return guarantee
-        return replace(guarantee, statement=guarantee.statement + condition)
+    def _fit(self, X: Any, y: Any) -> None:
+        for option in ("fit_intercept", "standardize"):
+            check_choice(option, getattr(self, option), (True, False))
+        self._schema, self._table = Schema.learn(X, type(self).__name__)
+        self._y = read_target(y, len(self._table))
+        warn_of_labels(self._schema, len(self._y))
+        self._record_training(self._schema.names, len(self._y), target_name(y))
+        self._seed = salted_seed(getattr(self, "random_state", 0), self._y)
+        centre = self.standardize and self.fit_intercept
+        scaling = Scaling(self.standardize, centre, centre and self._centre_matters())
+        self._encoder = Encoder(self._schema, self._table, self._pilot_rows(), scaling)
+        self.solver_, self._refits = self._refit(self._encoder.usual), _Refits()
+
+    def _pilot_rows(self) -> Integers:
+        """Return the rows that choose the encoding, or none if all n + 1 rows are to."""
+        n, size = len(self._y), 0
+        wide = n >= _PILOT_FROM_IF_WIDE and 2 * len(self._schema.numeric) > n
+        if self._schema.levels and n >= _PILOT_FROM:
+            size = tuning_rows(n, 0.5, most=n)
+        elif (self.standardize or self._table.gapped) and (wide or n >= _PILOT_FROM):
+            size = max(tuning_rows(n, _PILOT_SHARE), n // 5 if n < _PILOT_FROM else 0)
+        if not size:
+            return np.empty(0, dtype=np.intp)
+        return np.random.default_rng([self._seed, 1]).choice(n, size, replace=False)
 
     def _guarantee(self) -> Guarantee:
-        return self._guarantee_with(_POOLED if self._counted() else _POOLED_IF_GAPS)
+        guarantee, rows, scored = self._model_guarantee(), len(self._y), self._scored
+        if guarantee.kind == "none":
+            return guarantee
+        share = f" The new row is ranked among {scored:,} of the {rows:,} training rows."
+        return replace(
+            guarantee, statement=guarantee.statement + share * (scored != rows) + _AT_RANDOM
+        )
 
-    def _assessed_guarantee(self, X: Any) -> Guarantee:
-        return self._guarantee_with(_POOLED if self._counted(self._gapped(X)) else "")
+    def _omissible_columns(self) -> list[Hashable]:
+        return [self._schema.names[j] for j in self._encoder.omissible]
 
     @property
     def _scored(self) -> int | None:
@@ -122,53 +153,90 @@ class EncodedRegressor(IntervalRegressor):
     def _read(self, X: Any) -> Table:
         return self._schema.read(X)
 
-    def _gapped(self, X: Any) -> frozenset[int]:
-        tables = to_partitions(X).transformed(self._schema.read)
-        return frozenset().union(*tables.map(attrgetter("gapped")))
-
-    def _counted(self, gapped: frozenset[int] = frozenset()) -> Collection[int]:
-        """Return the columns whose encoding is estimated, if new rows have these `gapped`."""
-        return self._schema.numeric if self.standardize else self._table.gapped | gapped
-
-    def _encode(self, census: Census, gapped: frozenset[int]) -> Encoding:
-        centre = self.standardize and self.fit_intercept
-        return Encoding(self._schema, census, gapped, scale=self.standardize, centre=centre)
-
-    def _training_encoding(self, gapped: frozenset[int] = frozenset()) -> Encoding:
-        return self._encode(Census.of(self._table, self._counted(gapped)), self._table.gapped)
-
-    def _solver_for(self, encoding: Encoding) -> Solver:
-        X = encoding(self._table.values)
-        with serial_blas(X.shape[1] <= self._thin_columns):
-            return self._fit_solver(X, self._y)
-
-    def _for_batch(self, X: Any) -> Self:
-        gapped = self._gapped(X)
-        if not (columns := self._counted(gapped)):
-            return self
-        tables = to_partitions(X).transformed(self._schema.read)
-        census = Census.of(self._table, columns) + tables.sum(partial(Census.of, columns=columns))
-        pooled, encoding = copy.copy(self), self._encode(census, self._table.gapped | gapped)
-        pooled._calibrated = self._solver_for(encoding), encoding
-        return pooled
-
     def _points(self, rows: Table) -> Floats:
-        encoding = self._training_encoding(rows.gapped) if rows.gapped else self._encoding
-        return np.concatenate(
-            self._blocks(lambda part: self.solver_.points(encoding(rows.values[part])), rows)
-        )
+        points = np.empty(len(rows))
+        groups = self._encoder.predictive(rows)
+        for part, found in self._solve(lambda solver, X, _: solver.points(X), rows, groups):
+            points[part] = found
+        return points
 
     def _sets(self, rows: Table, levels: list[float]) -> list[Sets]:
-        solver, encoding = self._calibrated
-        parts = self._blocks(lambda part: solver.sets(encoding(rows.values[part]), levels), rows)
-        return [Sets.concatenate(at_level) for at_level in zip(*parts, strict=True)]
+        def sets(solver: Solver, X: Floats, _: Integers) -> list[Sets]:
+            # A refit may score a few rows fewer than the usual fit.
+            n = solver.scored
+            if n is None or conformal_rank(max(levels), n) <= n:
+                return solver.sets(X, levels)
+            whole = [Sets.whole_line(len(X))]
+            return [
+                (solver.sets(X, [p]) if conformal_rank(p, n) <= n else whole)[0] for p in levels
+            ]
+
+        found: list[list[Pieces]] = [[] for _ in levels]
+        for part, by_level in self._solve(sets, rows, self._calibrating(rows)):
+            for pieces, own in zip(found, by_level, strict=True):
+                pieces.append((part[own.rows], own.low, own.high))
+        return [Sets.unite(len(rows), pieces) for pieces in found]
 
     def _pvalues(self, rows: Table, y: Floats) -> Floats:
-        solver, encoding = self._calibrated
-        parts = self._blocks(
-            lambda part: solver.pvalues(encoding(rows.values[part]), y[part]), rows
-        )
-        return np.concatenate([[], *parts])
+        def of_part(solver: Solver, X: Floats, part: Integers) -> Floats:
+            return solver.pvalues(X, y[part])
 
-    def _blocks(self, function: Callable[[slice], Any], rows: Table) -> list[Any]:
-        return map_blocks(function, len(rows), self.solver_.block_rows, self.n_jobs)
+        pvalues = np.zeros(len(rows))
+        for part, found in self._solve(of_part, rows, self._calibrating(rows)):
+            pvalues[part] = np.maximum(pvalues[part], found)
+        return pvalues
+
+    def _calibrating(self, rows: Table) -> Groups:
+        """Return the encodings whose sets make up each row's.
+
+        The exact set of a row with a surprising level allows for no effect of that level. So the
+        set of the fit without the column is added to it, which can only raise the coverage.
+        """
+        groups = self._encoder.exact(rows)
+        surprised = np.flatnonzero(self._encoder.surprising(rows.values).any(axis=1))
+        if len(surprised):
+            fallback = self._encoder.predictive(replace(rows, values=rows.values[surprised]))
+            groups += [(encoding, surprised[part]) for encoding, part in fallback]
+        return groups
+
+    def _solve(
+        self, function: Callable[[Solver, Floats, Integers], R], rows: Table, groups: Groups
+    ) -> Iterator[tuple[Integers, R]]:
+        """Yield positions and ``function(solver, design, positions)``, block by block."""
+
+        def solve_group(encoding: Encoding, group: Integers) -> list[tuple[Integers, R]]:
+            solver, whole = self._solver(encoding), len(group) == len(rows)
+
+            def solve_block(block: slice) -> tuple[Integers, R]:
+                X = encoding(rows.values[block if whole else group[block]])
+                return group[block], function(solver, X, group[block])
+
+            return map_blocks(solve_block, len(group), solver.block_rows, self.n_jobs)
+
+        for encoding, group in track(groups, "Refitting", len(groups)):
+            yield from solve_group(encoding, group)
+
+    def _solver(self, encoding: Encoding) -> Solver:
+        if encoding.key == self._encoder.usual.key:
+            return self.solver_
+        solver = self._refits.pop(encoding.key, None) or self._refit(encoding)
+        self._refits[encoding.key] = solver
+        for oldest in list(self._refits)[: -self._refits_kept(encoding)]:
+            self._refits.pop(oldest, None)
+        return solver
+
+    def _refits_kept(self, encoding: Encoding) -> int:
+        n = len(self._y)
+        columns = encoding.width if self._thin_columns else n
+        return int(np.clip(_KEPT_BYTES // (16 * n * columns), 2, _MOST_KEPT))
+
+    def _refit(self, encoding: Encoding) -> Solver:
+        values, y, first = self._table.values, self._y, encoding.unscored
+        if encoding.categories:
+            request = f"Encoding {len(y):,} rows as {encoding.width:,} columns"
+            check_memory(request, 8 * 4 * len(y) * encoding.width, "Leave some categories out.")
+        if len(first):
+            order = np.concatenate([first, np.delete(np.arange(len(y)), first)])
+            values, y = values[order], y[order]
+        with serial_blas(encoding.width <= self._thin_columns):
+            return self._fit_solver(encoding(values), y, len(first))

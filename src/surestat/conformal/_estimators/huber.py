@@ -8,8 +8,9 @@ from typing import Any, Literal
 from surestat._core.errors import InputError
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
+from surestat.conformal._estimators.base import EXACT
 from surestat.conformal._estimators.encoded import EncodedRegressor
-from surestat.conformal._estimators.options import UNPROVED, check_setting, exact
+from surestat.conformal._estimators.options import UNPROVED, check_setting
 from surestat.conformal._homotopy.huber.losses import Loss, PseudoHuberLoss, UserLoss
 from surestat.conformal._homotopy.huber.newton import Design
 from surestat.conformal._homotopy.huber.smooth import SmoothSolver
@@ -80,14 +81,14 @@ class ConformalHuber(EncodedRegressor):
         """The `delta` of the fit to the training rows."""
         return self.solver_.delta  # type: ignore[attr-defined]
 
-    def _fit_solver(self, X: Floats, y: Floats) -> HuberSolver | SmoothSolver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> HuberSolver | SmoothSolver:
         alpha = check_setting("alpha", self.alpha, "auto", "cv")
         delta = check_setting("delta", self.delta, "auto")
-        unscored = 0
         if "auto" in (alpha, delta):
-            X, y = shuffled(X, y, self._seed)
-            unscored = tuning_rows(len(y), TUNING_SHARE)
-            penalty, scale, *_ = robust_ridge(X[:unscored], y[:unscored], self.fit_intercept)
+            X, y = shuffled(X, y, self._seed, unscored)
+            seen = tuning_rows(len(y), TUNING_SHARE)
+            penalty, scale, *_ = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
+            unscored = max(unscored, seen)
             delta = (_EFFICIENT_DELTA * scale or math.inf) if delta == "auto" else delta
         if alpha == "cv":
             penalty, scale, *_ = robust_ridge(X, y, self.fit_intercept)
@@ -115,5 +116,5 @@ class ConformalHuber(EncodedRegressor):
     def _model_guarantee(self) -> Guarantee:
         if self.alpha == "cv" and not self.smooth:
             return UNPROVED
-        base = _LIMIT if self.alpha == "cv" else exact(self.solver_.scored or 0, len(self._y))
+        base = _LIMIT if self.alpha == "cv" else EXACT
         return replace(base, statement=base.statement + _ONE_BOUNDARY) if self.smooth else base

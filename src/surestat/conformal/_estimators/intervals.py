@@ -5,7 +5,7 @@ all that a call needs from it is computed in that one pass.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,11 +14,10 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from surestat._core.checks import check_probability
-from surestat._core.data.partitions import to_partitions
 from surestat._core.errors import InputError, warn
 from surestat._core.types import Floats
 from surestat.conformal._estimators.base import ConformalEstimator
-from surestat.conformal._input.target import read_target
+from surestat.conformal._input.target import join_parts, read_target
 from surestat.conformal._report.predictions import Predictions
 from surestat.conformal._sets.ranks import conformal_rank, rows_needed
 from surestat.conformal._sets.sets import Sets
@@ -57,18 +56,18 @@ class IntervalRegressor(RegressorMixin, ConformalEstimator):
 
     @abstractmethod
     def _sets(self, rows: Any, levels: list[float]) -> list[Sets]:
-        """Return the sets at each level. No level's `conformal_rank` exceeds `_scored`."""
+        """Return the sets at each level. No level's `conformal_rank` exceeds `_scored_at`."""
 
     @abstractmethod
     def _pvalues(self, rows: Any, y: Floats) -> Floats:
         """Return the p-value of each row's candidate `y`, (m,)."""
 
+    def _scored_at(self, level: float) -> int | None:
+        """Return `_scored`, for a model in which that depends on the level."""
+        return self._scored
+
     def _prepare(self, levels: list[float]) -> None:
         """Do the work that all partitions share at these levels. Most models have none."""
-
-    def _for_batch(self, X: Any) -> "IntervalRegressor":
-        """Return the estimator that finds the sets of these new rows."""
-        return self
 
     def predict(
         self, X: Any, return_interval: bool = False, confidence_level: Any = 0.9
@@ -144,15 +143,17 @@ class IntervalRegressor(RegressorMixin, ConformalEstimator):
         ndarray of shape (m,)
             A candidate is in the set at a level if ``p > 1 - level``.
         """
-        check_is_fitted(self)
-        model = self._for_batch(X)
-        pieces = to_partitions(X).transformed(model._read)
-        ends = np.cumsum(pieces.map(len))
-        parts = np.split(read_target(y, int(ends[-1])), ends[:-1])
-        return np.concatenate(pieces.map(model._pvalues, parts))
+        if y is None:
+            raise InputError("y is None; give the value to test for each row.")
+        return np.concatenate(self._map(self._piece_pvalues, X, y))
 
-    def assess(self, X: Any, y: Any = None, *, confidence_level: float = 0.9) -> Predictions:
+    def assess(
+        self, X: Any, y: Any = None, by: Any = None, *, confidence_level: float = 0.9
+    ) -> Predictions:
         """Return predictions and intervals as a result to print, plot or turn into JSON.
+
+        Unlike the other methods, this one compares the new rows with the training rows, and
+        withdraws the guarantee if they are plainly not exchangeable.
 
         Parameters
         ----------
@@ -160,6 +161,9 @@ class IntervalRegressor(RegressorMixin, ConformalEstimator):
             The new rows, with the columns of the training rows.
         y : array, series or Dask collection of shape (m,), optional
             The true values, some of which may be missing. With them the result reports coverage.
+        by : column name or array of m labels, optional
+            Report coverage and width within each level. The column need not be a predictor. The
+            default is the estimator's own `by`, if it has one.
         confidence_level : float, default=0.9
             The probability that a set holds the true value.
 
@@ -167,31 +171,53 @@ class IntervalRegressor(RegressorMixin, ConformalEstimator):
         -------
         Predictions
         """
-        answer = self._answer(X, [confidence_level], points=True)
-        if not answer.rows:
-            raise InputError("There are no new rows to predict; give at least one.")
+        survey = self._survey(self._answerer([confidence_level], points=True), X, y, by)
+        rows, points, [sets] = _joined(survey.answers)
+        survey.check_rows(rows)
+        targets = survey.targets
         return Predictions.of(
-            answer.points,
-            answer.sets[0],
-            None if y is None else read_target(y, answer.rows, allow_gaps=True),
+            points,
+            sets,
+            None if targets is None else read_target(join_parts(targets), rows, allow_gaps=True),
+            survey.groups,
             confidence_level=float(confidence_level),
             target=self._target,
             model=type(self).__name__,
             training_rows=self._training_rows,
             columns=self._columns,
-            guarantee=self._assessed_guarantee(X),
+            guarantee=survey.guarantee,
+            shifted_columns=survey.shifted_columns,
+            _scored=self._scored_at(float(confidence_level)) or self._training_rows,
+            _withdrawal=survey.withdrawal,
+            _scored_by_group=survey.scored_by_group,
         )
 
-    def _assessed_guarantee(self, X: Any) -> Any:
-        return self.guarantee_
-
     def _answer(self, X: Any, levels: Sequence[Any], *, points: bool = False) -> _Answer:
+        return _joined(self._map(self._answerer(levels, points=points), X))
+
+    def _answerer(self, levels: Sequence[Any], *, points: bool) -> Callable[[Any], _Answer]:
+        """Check the levels, and return the function that answers one partition."""
         check_is_fitted(self)
         levels = [check_probability("confidence_level", level) for level in levels]
-        model = self._for_batch(X) if levels else self
-        if reachable := _reachable(levels, self._scored):
-            model._prepare(reachable)
-        return _joined(self._map(partial(model._answer_piece, levels, reachable, points), X))
+        if reachable := [level for level in levels if self._can_reach(level)]:
+            self._prepare(reachable)
+        return partial(self._answer_piece, list(levels), reachable, points)
+
+    def _can_reach(self, level: float) -> bool:
+        """Whether there are enough rows for a bounded set at this level. If not, warn."""
+        scored = self._scored_at(level)
+        if scored is None or conformal_rank(level, scored) <= scored:
+            return True
+        warn(
+            f"A level of {level} needs at least {rows_needed(level):,} training rows to rank the "
+            f"new row among, and there are {scored:,}. The set is the whole line."
+        )
+        return False
+
+    def _piece_pvalues(self, X: Any, y: Any) -> Floats:
+        rows = self._read(X)
+        candidates = read_target(y, len(rows))
+        return self._pvalues(rows, candidates) if len(rows) else candidates
 
     def _answer_piece(
         self, levels: list[float], reachable: list[float], points: bool, X: Any
@@ -221,14 +247,3 @@ def _levels(confidence_level: Any) -> list[Any]:
 def _hulls(sets: list[Sets], confidence_level: Any) -> Floats:
     hulls = [at_level.hull() for at_level in sets]
     return np.stack(hulls, axis=-1) if np.ndim(confidence_level) else hulls[0]
-
-
-def _reachable(levels: list[float], scored: int | None) -> list[float]:
-    """Return the levels for which there are enough rows, and warn of the others."""
-    reachable = [p for p in levels if scored is None or conformal_rank(p, scored) <= scored]
-    if len(reachable) < len(levels):
-        warn(
-            f"A level of {max(levels)} needs at least {rows_needed(max(levels)):,} training rows "
-            f"to rank the new row among, and there are {scored:,}. The set is the whole line."
-        )
-    return reachable

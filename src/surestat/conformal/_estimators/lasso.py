@@ -9,8 +9,9 @@ import numpy as np
 from surestat._core.errors import InputError
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
+from surestat.conformal._estimators.base import EXACT
 from surestat.conformal._estimators.encoded import EncodedRegressor
-from surestat.conformal._estimators.options import UNPROVED, check_setting, exact
+from surestat.conformal._estimators.options import UNPROVED, check_setting
 from surestat.conformal._homotopy.lasso.cross_validation import lasso_alpha
 from surestat.conformal._homotopy.lasso.solver import LassoSolver
 from surestat.conformal._homotopy.tuning import shuffled, tuning_rows
@@ -73,23 +74,22 @@ class ConformalLasso(EncodedRegressor):
         """The `delta` of the fit to the training rows; infinite for the plain squared loss."""
         return self.solver_.delta  # type: ignore[attr-defined]
 
-    def _fit_solver(self, X: Floats, y: Floats) -> LassoSolver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> LassoSolver:
         alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
         if not isinstance(self.l1_ratio, Real) or not 0 <= self.l1_ratio <= 1:
             raise InputError(f"l1_ratio is {self.l1_ratio!r}; give a number from 0 to 1.")
         delta = math.inf if self.delta is None else check_setting("delta", self.delta, "auto")
         n = len(y)
-        unscored = tuning_rows(n, TUNING_SHARE) if alpha == "auto" else 0
+        seen = tuning_rows(n, TUNING_SHARE) if alpha == "auto" else 0
         if isinstance(alpha, str):
-            X, y = shuffled(X, y, self._seed)
-            seen = unscored if alpha == "auto" else n
-            alpha, error = lasso_alpha(X[:seen], y[:seen], self.l1_ratio, self.fit_intercept, n)
+            X, y = shuffled(X, y, self._seed, unscored)
+            rows = slice(seen if alpha == "auto" else n)
+            alpha, error = lasso_alpha(X[rows], y[rows], self.l1_ratio, self.fit_intercept, n)
         if delta == "auto":
-            wide = unscored and np.count_nonzero(X[:unscored].any(axis=0)) >= _WIDE * n
+            wide = seen and np.count_nonzero(X[:seen].any(axis=0)) >= _WIDE * n
             delta = _WIDE_DELTA * error if wide and error else math.inf
-        return LassoSolver(X, y, alpha, self.l1_ratio, delta, self.fit_intercept, n - unscored)
+        scored = n - max(seen, unscored)
+        return LassoSolver(X, y, alpha, self.l1_ratio, delta, self.fit_intercept, scored)
 
     def _model_guarantee(self) -> Guarantee:
-        if self.alpha == "cv":
-            return UNPROVED
-        return exact(self.solver_.scored or 0, len(self._y))
+        return UNPROVED if self.alpha == "cv" else EXACT

@@ -5,7 +5,6 @@ from typing import Any
 from surestat._core.checks import check_positive
 from surestat._core.errors import InputError
 from surestat._core.reporting.guarantee import Guarantee
-from surestat.conformal._estimators.base import EXACT
 
 UNPROVED = Guarantee(
     "none",
@@ -23,14 +22,3 @@ def check_setting(argument: str, value: Any, *words: str, allow_zero: bool = Fal
             f"{argument} is {value!r}; give a number, {' or '.join(map(repr, words))}."
         )
     return value
-
-
-def exact(scored: int, rows: int) -> Guarantee:
-    """Return the finite-sample guarantee, and say how many of the `rows` went into tuning."""
-    if scored == rows:
-        return EXACT
-    return Guarantee(
-        EXACT.kind,
-        f"{EXACT.statement} The tuning saw {rows - scored:,} random training rows, and the new row "
-        f"is ranked among the other {scored:,}.",
-    )

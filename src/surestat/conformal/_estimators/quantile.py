@@ -85,34 +85,39 @@ class ConformalQuantile(EncodedRegressor):
         """The `smoothing` of the fit to the training rows."""
         return self.solver_.smoothing  # type: ignore[attr-defined]
 
-    def _fit_solver(self, X: Floats, y: Floats) -> QuantileSolver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> QuantileSolver:
         side = check_choice("side", self.side, get_args(Side))
         quantile = check_probability("quantile", self.quantile)
-        design, smoothing, pilot = self._tuned_design(X, y)
+        design, smoothing, pilot = self._tuned_design(X, y, unscored)
         return QuantileSolver(design, smoothing, pilot, side, quantile, self._seed)
 
     def _prepare(self, levels: list[float]) -> None:
-        solver: Any = self._calibrated[0]
+        solver: Any = self.solver_
         solver.prepare(levels, count_workers(self.n_jobs, "n_jobs"))
 
-    def _tuned_design(self, X: Floats, y: Floats) -> tuple[Design | Span, float, Floats]:
-        """Return the rows to fit, the smoothing, and the slopes already taken out of their y."""
+    def _tuned_design(
+        self, X: Floats, y: Floats, unscored: int
+    ) -> tuple[Design | Span, float, Floats]:
+        """Return the rows to fit, the smoothing, and the slopes already taken out of their y.
+
+        The duals of all fitted rows must be exchangeable, so `unscored` rows leave the fit.
+        """
         alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
         smoothing = check_setting("smoothing", self.smoothing, "auto")
         pilot, least = np.zeros(X.shape[1]), 0.0
         if alpha == 0:
             if smoothing != "auto":
                 raise InputError(f"smoothing is {smoothing!r}, which needs an alpha above 0.")
-            return Span(X, y, self.fit_intercept), 0.0, pilot
+            return Span(X[unscored:], y[unscored:], self.fit_intercept), 0.0, pilot
         if alpha == "cv":
             penalty, scale, leverage, _ = robust_ridge(X, y, self.fit_intercept)
         elif "auto" in (alpha, smoothing):
-            X, y = shuffled(X, y, self._seed)
-            seen = held_out_rows(len(y), TUNING_SHARE, _FEWEST_FITTED)
+            X, y = shuffled(X, y, self._seed, unscored)
+            seen = unscored = max(held_out_rows(len(y), TUNING_SHARE, _FEWEST_FITTED), unscored)
             penalty, scale, leverage, coef = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
             if alpha == "auto" and seen:
                 pilot, least = pilot + coef, _least_penalty(X[:seen], len(y) - seen)
-            X, y = X[seen:], y[seen:] - X[seen:] @ pilot
+        X, y = X[unscored:], y[unscored:] - X[unscored:] @ pilot
         smoothing = SMOOTHING * scale if smoothing == "auto" else smoothing
         if not smoothing:
             return Span(X, y, self.fit_intercept, slopes=False), 0.0, pilot

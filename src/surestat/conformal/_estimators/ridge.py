@@ -69,9 +69,9 @@ class ConformalRidge(EncodedRegressor):
         self.conformity_score = conformity_score
         self.n_jobs = n_jobs
 
-    def _fit_solver(self, X: Floats, y: Floats) -> Solver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> Solver:
         alpha, power = _check_penalty(self.alpha), _check_score(self.conformity_score)
-        return fit_ridge(Spectrum(LinearSpace(X, self.fit_intercept), y), alpha, power)
+        return fit_ridge(Spectrum(LinearSpace(X, self.fit_intercept), y, unscored), alpha, power)
 
     def _model_guarantee(self) -> Guarantee:
         if not _is_cross_validated(self.alpha):
@@ -136,15 +136,20 @@ class ConformalKernelRidge(EncodedRegressor):
         self.conformity_score = conformity_score
         self.n_jobs = n_jobs
 
-    def _fit_solver(self, X: Floats, y: Floats) -> Solver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> Solver:
         alpha, power = _check_penalty(self.alpha), _check_score(self.conformity_score)
         if self.kernel == "linear":
-            return fit_ridge(Spectrum(LinearSpace(X, self.fit_intercept), y), alpha, power)
+            return fit_ridge(
+                Spectrum(LinearSpace(X, self.fit_intercept), y, unscored), alpha, power
+            )
         kernel = self._checked_kernel()
-        fit = partial(fit_kernel_ridge, X, y, kernel, self.fit_intercept, alpha, power)
+        fit = partial(fit_kernel_ridge, X, y, unscored, kernel, self.fit_intercept, alpha, power)
         if self.gamma is not None or callable(self.kernel) or isinstance(alpha, float):
             return fit(1.0)
         return AdaptiveUnit(fit, X, self.n_features_in_, kernel.sees_only_differences)
+
+    def _centre_matters(self) -> bool:
+        return self.kernel not in ("rbf", "laplacian", "linear")
 
     def _checked_kernel(self) -> Kernel:
         if callable(self.kernel):
@@ -185,7 +190,7 @@ class NaiveRidge(EncodedRegressor):
         self.standardize = standardize
         self.n_jobs = n_jobs
 
-    def _fit_solver(self, X: Floats, y: Floats) -> Solver:
+    def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> Solver:
         alpha = _check_penalty(self.alpha)
         spectrum = Spectrum(LinearSpace(X, self.fit_intercept), y)
         return ResidualQuantile(spectrum, fit_ridge(spectrum, alpha, 0).alpha)

@@ -19,9 +19,10 @@ _MOST_ROUNDS = 20  # of winsorising; it usually settles in three.
 _NORMAL_MAD = 1.4826  # The standard deviation of a normal law, in median absolute deviations
 
 
-def shuffled(X: Floats, y: Floats, seed: int) -> tuple[Floats, Floats]:
-    """Return the rows in a random order, so that the first ones are a random share."""
-    order = np.random.default_rng(seed).permutation(len(y))
+def shuffled(X: Floats, y: Floats, seed: int, unscored: int = 0) -> tuple[Floats, Floats]:
+    """Return the `unscored` first rows, then the others in a random order."""
+    order = np.arange(len(y))
+    np.random.default_rng(seed).shuffle(order[unscored:])
     return X[order], y[order]
 
 
@@ -31,12 +32,12 @@ def held_out_rows(n: int, share: float, keep: int) -> int:
     return rows if rows >= _FEWEST_ROWS else 0
 
 
-def tuning_rows(n: int, share: float) -> int:
+def tuning_rows(n: int, share: float, most: int = _MOST_ROWS) -> int:
     """Return how many of `n` rows to tune on, if a new row is to be ranked among the rest.
 
     One less than a multiple of 20 remain (or 9), so that the usual levels are met without excess.
     """
-    wanted = n - min(share * n, _MOST_ROWS)
+    wanted = n - min(share * n, most)
     nearest = 20 * max(1, round(wanted / 20)) - 1
     choices = (rest for rest in (nearest, nearest - 20, 9) if 9 <= rest <= n - _FEWEST_ROWS)
     return n - next(choices, n)

@@ -1,93 +1,112 @@
-"""From columns to the design matrix, in a way that treats training and new rows alike.
+"""One way to turn the columns of a `Table` into a design matrix. `encoder` chooses it."""
 
-Conformal sets are exact only if no step can tell the new row from the training rows. So whatever
-is estimated here (what fills a gap, a column's centre and scale) comes from a census of both.
-A category needs no census: it gets an indicator for each level, one for any unseen level and one
-for gaps, which is all that an encoding of the n + 1 rows could hold.
-"""
-
-from collections.abc import Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.checks import check_memory
-from surestat._core.errors import warn
-from surestat._core.types import Floats
-from surestat.conformal._input.table import Schema, Table
-from surestat.conformal._input.tally import Tally
+from surestat._core.types import Floats, Integers
+from surestat.conformal._input.table import Schema
 
 
-@dataclass(frozen=True)
-class Census:
-    """Tallies of some numeric columns, by position. Those of several partitions add up."""
+class Indicators(NamedTuple):
+    """The indicator columns of one category: those of some `codes`, and maybe one for the rest.
 
-    tallies: dict[int, Tally]
-
-    @classmethod
-    def of(cls, table: Table, columns: Iterable[int]) -> "Census":
-        """Count the values in these `columns`."""
-        return cls({j: Tally.of(table.values[:, j]) for j in columns})
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census({j: tally + other.tallies[j] for j, tally in self.tallies.items()})
-
-
-class Encoding:
-    """The design's columns: the numbers, an indicator for each `gapped` one, then the categories.
-
-    The columns in the `census` have their gaps filled by medians. If asked, they are also divided
-    by robust scales, after the medians are subtracted.
+    Without that one, any other level counts as the `stand_in`, the most frequent one. A row of
+    zeros would lie outside the span of the other rows, and so have a huge leverage.
     """
 
-    def __init__(
-        self, schema: Schema, census: Census, gapped: Iterable[int], *, scale: bool, centre: bool
-    ) -> None:
-        self._schema, self._gapped = schema, sorted(gapped)
-        self._fill, self._scale = np.zeros(len(schema.names)), np.ones(len(schema.names))
-        for j, tally in census.tallies.items():
-            self._fill[j], self._scale[j] = tally.centre(), tally.scale() if scale else 1.0
-        self._shift = self._fill * centre
-        self._changes_nothing = not census.tallies and not schema.levels
+    column: int
+    codes: tuple[int, ...]
+    stand_in: int | None  # a position in `codes`
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.codes) + (self.stand_in is None)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """The design's columns: the `numbers`, the categories, then the gaps of the `marked` numbers.
+
+    A number x becomes ``(x - shift) / scale``, with `fill` in place of a gap. The training rows
+    `unscored` may stay in the fit, but a new row is not ranked among them.
+    """
+
+    schema: Schema
+    numbers: Integers
+    fill: Floats
+    shift: Floats
+    scale: Floats
+    marked: Integers
+    categories: tuple[Indicators, ...]
+    unscored: Integers
+
+    @cached_property
+    def key(self) -> Hashable:
+        """A value that two encodings of one table share if they give the same fit."""
+        arrays = self.numbers, self.fill, self.shift, self.scale, self.marked, self.unscored
+        return tuple(array.tobytes() for array in arrays), self.categories
+
+    @property
+    def width(self) -> int:
+        """The number of columns in the design. Solvers need one, even if it is only zeros."""
+        indicators = sum(category.width for category in self.categories)
+        return max(len(self.numbers) + len(self.marked) + indicators, 1)
 
     @property
     def names(self) -> list[str]:
-        """The names of the design's columns."""
-        names = self._schema.names
-        return [
-            *(str(names[j]) for j in self._schema.numeric),
-            *(f"{names[j]}=(gap)" for j in self._gapped),
-            *(
-                f"{names[j]}={level}"
-                for j, levels in self._schema.levels.items()
-                for level in (*levels, "(unseen)", "(gap)")
-            ),
-        ]
+        """The names of all the numbers, used or not, and then of the indicators."""
+        columns = self.schema.names
+        names = [str(columns[j]) for j in self.schema.numeric]
+        for j, codes, stand_in in self.categories:
+            levels = (*self.schema.levels[j], "(unseen)", "(gap)")
+            names += [f"{columns[j]}={levels[code]}" for code in codes]
+            names += [f"{columns[j]}=(other)"] * (stand_in is None)
+        return names
+
+    def split(self, coef: Floats) -> tuple[Floats, dict[Hashable, float]]:
+        """Split a design's coefficients into those of the `names`, and those of gaps by column."""
+        ends = np.cumsum([len(self.numbers), sum(c.width for c in self.categories)])
+        used, indicators, gaps = np.split(coef, ends)
+        numbers = np.zeros(len(self.schema.names))
+        numbers[self.numbers] = used
+        marked = [self.schema.names[j] for j in self.marked]
+        of_gaps = dict(zip(marked, gaps[: len(marked)].tolist(), strict=True))
+        return np.concatenate([numbers[self.schema.numeric], indicators]), of_gaps
 
     def __call__(self, values: Floats) -> Floats:
         """Return the design of some rows of a `Table`."""
-        if self._changes_nothing:
+        if self._is_identity and not np.isnan(values.sum()):
             return values
-        gaps = np.isnan(values)
-        numbers = (np.where(gaps, self._fill, values) - self._shift) / self._scale
-        parts = [numbers[:, self._schema.numeric], gaps[:, self._gapped]]
-        for j, levels in self._schema.levels.items():
-            codes = np.nan_to_num(values[:, j], nan=len(levels) + 1)
-            parts.append(codes[:, None] == np.arange(len(levels) + 2))
-        return np.hstack(parts)
+        design, start = np.zeros((len(values), self.width)), len(self.numbers)
+        numbers = values[:, self.numbers]
+        np.copyto(numbers, self.fill, where=np.isnan(numbers))
+        numbers -= self.shift
+        np.divide(numbers, self.scale, out=design[:, :start])
+        for category in self.categories:
+            codes = level_codes(self.schema, values, category.column)
+            _write_indicators(design[:, start : start + category.width], category, codes)
+            start += category.width
+        design[:, start : start + len(self.marked)] = np.isnan(values[:, self.marked])
+        return design
+
+    @cached_property
+    def _is_identity(self) -> bool:
+        all_numbers = len(self.numbers) == self.width == len(self.schema.names)
+        return all_numbers and not self.shift.any() and bool((self.scale == 1).all())
 
 
-def check_categories(schema: Schema, rows: int) -> None:
-    """Refuse categories that would not fit in memory, and warn of one that looks like a label."""
-    if not schema.levels:
-        return
-    counts = {schema.names[j]: len(levels) for j, levels in schema.levels.items()}
-    name = max(counts, key=counts.__getitem__)
-    found = f"column {name!r}, with {counts[name]:,} levels in {rows:,} rows,"
-    check_memory(
-        f"Encoding {found}",
-        8 * 4 * rows * sum(counts.values()),
-        "Leave it out, or merge its rare levels.",
-    )
-    if counts[name] > max(0.9 * rows, 50):
-        warn(f"The {found} looks like a label. It costs time and can tell little: leave it out.")
+def level_codes(schema: Schema, values: Floats, column: int) -> Integers:
+    """Return a category's codes. After its levels come one for unseen levels and one for gaps."""
+    return np.nan_to_num(values[:, column], nan=len(schema.levels[column]) + 1).astype(np.intp)
+
+
+def _write_indicators(block: Floats, category: Indicators, codes: Integers) -> None:
+    own = np.array(category.codes)
+    place = own.searchsorted(codes).clip(max=len(own) - 1)
+    other = len(own) if category.stand_in is None else category.stand_in
+    block[np.arange(len(codes)), np.where(own[place] == codes, place, other)] = 1.0

@@ -1,5 +1,6 @@
-"""Random numbers that belong to a row, so that they do not depend on the batch that it comes in."""
+"""Random numbers that are repeatable, yet unrelated to the order or the batch of the rows."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,20 @@ from surestat._core.errors import InputError
 from surestat._core.types import Floats
 
 
-def draw_seed(random_state: Any) -> int:
-    """Return one integer from scikit-learn's `random_state`."""
+def salted_seed(random_state: Any, y: Floats) -> int:
+    """Return one integer from scikit-learn's `random_state` and a hash of the training target.
+
+    Guarantees hold on average over random splits and draws. A fixed seed alone would set aside
+    the same ranks of every file that is sorted by its target, and give a level of a category the
+    same draw in every data set. The hash does not depend on the unit or the origin of `y`.
+    """
+    # The grid is coarse and avoids round numbers, so that a change of unit moves no value's cell.
+    cells = np.rint((y - y.min()) / (np.ptp(y) or 1.0) * 1_000_003 + 0.37).astype("<u4")
+    salt = zlib.crc32(cells.tobytes())
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
     try:
-        return int(np.random.default_rng(random_state).integers(2**63))
+        return int(np.random.default_rng(random_state).integers(2**63)) ^ salt
     except (TypeError, ValueError) as error:
         raise InputError(
             f"random_state is {random_state!r}; give None, a whole number from 0 or a generator."

@@ -54,8 +54,8 @@ class Schema:
         """Return the schema of the training rows, and a copy of them."""
         if is_partitioned(X):
             raise InputError("The training rows must be in memory: collect them, or a sample.")
-        names, cells = _open(X)
-        schema = cls(owner, names, _is_named(X))
+        names, cells = open_columns(X)
+        schema = cls(owner, names, is_named(X))
         if isinstance(cells, list):
             kinds = {j: column_kind(c) for j, c in enumerate(cells) if column_kind(c) != "number"}
             levels = {j: c.levels for j, c in enumerate(cells) if c.kind == "category"}
@@ -73,10 +73,10 @@ class Schema:
 
     def read(self, X: Any) -> Table:
         """Return new rows, with their columns in the training order."""
-        names, cells = _open(X)
+        names, cells = open_columns(X)
         if self.kinds and not isinstance(cells, list):
             cells = to_columns(dict(zip(names, cells.T, strict=True)), "X")
-        if _is_named(X) and self.named and names != self.names:
+        if is_named(X) and self.named and names != self.names:
             order = self._positions_in(names)
             cells = [cells[j] for j in order] if isinstance(cells, list) else cells[:, order]
         elif len(names) != len(self.names):
@@ -111,6 +111,8 @@ class Schema:
         values = np.empty((len(columns[0].values), len(columns)), order="F")
         for j, column in enumerate(columns):
             kind = self.kinds.get(j, "number")
+            if kind == "category" and _holds_codes(column, self.levels[j]):
+                column = column.as_category()
             if column_kind(column) != kind and not column.gaps.all():
                 trained = "nothing" if j in self.empty else f"a {kind}"
                 advice = "Leave it out" if j in self.empty else "Give it the same type in both"
@@ -125,12 +127,12 @@ class Schema:
         return values
 
 
-def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
+def open_columns(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
     """Return the column names, and a matrix if X is plain numbers, or else its columns."""
     if issparse(X):  # A one-hot encoder in front returns a sparse matrix.
         check_memory("A dense copy of X", 8 * 4 * math.prod(X.shape), "Use fewer columns.")
         X = X.toarray()
-    if not _is_named(X):
+    if not is_named(X):
         X = _matrix(X)
         if X.dtype.kind in "fiub":
             return list(range(X.shape[1])), np.asarray(X, dtype=float)
@@ -143,7 +145,8 @@ def _open(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:
     return [column.name for column in columns], columns
 
 
-def _is_named(X: Any) -> bool:
+def is_named(X: Any) -> bool:
+    """Whether the columns of `X` are known by name."""
     # One sparse format is a dict.
     return not (isinstance(X, np.ndarray) or issparse(X)) and has_names(X)
 
@@ -181,6 +184,13 @@ def refuse_huge(values: Floats, places: Sequence[str]) -> None:
             f"{places[j]} holds {values[row, j]} {at_row(row)}; replace infinite values, and "
             f"those beyond {_LARGEST:g}, or leave their rows out."
         )
+
+
+def _holds_codes(column: Column, levels: tuple[str, ...]) -> bool:
+    """Whether plain numbers stand for a category whose levels were such numbers."""
+    if column.kind == "category":
+        return False
+    return not levels or not set(levels).isdisjoint(column.as_category().levels)
 
 
 def column_kind(column: Column) -> str:

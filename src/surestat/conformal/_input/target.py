@@ -4,6 +4,8 @@ Some messages hold a phrase of scikit-learn's, because its estimator checks look
 """
 
 import warnings
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from surestat._core.checks import at_row
 from surestat._core.data.columns import to_columns
-from surestat._core.data.partitions import to_partitions
+from surestat._core.data.partitions import Partitions, to_partitions
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.conformal._input.table import column_kind, refuse_huge
@@ -33,6 +35,15 @@ def read_target(y: Any, rows: int, *, allow_gaps: bool = False) -> Floats:
     return values
 
 
+def join_parts(parts: Sequence[Any]) -> Any:
+    """Return consecutive parts of a target as one thing that `read_target` accepts."""
+    return parts[0] if len(parts) == 1 else Partitions([partial(_same, part) for part in parts])
+
+
+def _same(part: Any) -> Any:
+    return part
+
+
 def target_name(y: Any) -> str | None:
     """Return the name of the target, if it is a named series."""
     name = getattr(y, "name", None)
@@ -44,7 +55,7 @@ def _the_target(y: Any) -> str:
 
 
 def _target_values(y: Any) -> Floats:
-    columns = to_columns(y, "y")
+    columns = to_columns([y] if np.isscalar(y) else y, "y")
     if len(columns) != 1:
         raise InputError(f"y has {len(columns)} columns; give one target, and fit once for each.")
     if len(getattr(y, "shape", ())) == 2:

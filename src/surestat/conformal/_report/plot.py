@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat._core.types import Floats, Mask
+from surestat.conformal._report.coverage import prediction_bands
 from surestat.conformal._sets.ranks import coverage_range
 
 _MOST_ROWS = 150
-_BANDS = 5
 
 
 class Intervals(NamedTuple):
@@ -32,8 +32,7 @@ def plot_predictions(data: Intervals, level: float, scored: int, target: str | N
     if data.observed is not None:
         figure.set_size_inches(10, 4.2)
         known = ~np.isnan(data.observed)
-        covered = data.covered[known][np.argsort(data.prediction[known])]
-        _draw_coverage(panels[1], covered, level, scored)
+        _draw_coverage(panels[1], data.prediction[known], data.covered[known], level, scored)
     return figure
 
 
@@ -68,9 +67,11 @@ def _draw_intervals(panel: Axes, data: Intervals, level: float, target: str | No
     panel.legend(loc="upper left", fontsize="small")
 
 
-def _draw_coverage(panel: Axes, covered: Mask, level: float, scored: int) -> None:
-    count = min(_BANDS, len(covered) // 20)
-    bands = [covered, *(np.array_split(covered, count) if count > 1 else [])]
+def _draw_coverage(
+    panel: Axes, prediction: Floats, covered: Mask, level: float, scored: int
+) -> None:
+    bands = [covered, *(covered[rows] for rows in prediction_bands(prediction))]
+    count = len(bands) - 1
     names = ["all", *(["lowest", *[""] * (count - 2), "highest"] if count > 1 else [])]
     places = np.arange(len(bands))
     low, high = np.transpose([coverage_range(level, scored, len(b)) for b in bands])
@@ -79,7 +80,7 @@ def _draw_coverage(panel: Axes, covered: Mask, level: float, scored: int) -> Non
     panel.plot(places, [band.mean() for band in bands], "o", label="observed")
     panel.set_xticks(places, names)
     panel.set(
-        title="Coverage (promised only over all rows)",
+        title="Coverage, overall and in bands",
         xlabel="new rows, in bands of prediction",
         xlim=(-0.6, len(bands) - 0.4),
     )

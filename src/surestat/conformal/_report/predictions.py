@@ -1,7 +1,7 @@
 """Predictions with their intervals, as a result to read."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,17 @@ from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats, Integers, Mask
-from surestat.conformal._sets.ranks import coverage_range
+from surestat.conformal._input.groups import Groups
+from surestat.conformal._report.coverage import (
+    GroupCoverage,
+    coverage_by_group,
+    group_table,
+    note_on_bands,
+    note_on_chance,
+    note_on_groups,
+    withdrawal_for_misses,
+    withdrawn,
+)
 from surestat.conformal._sets.sets import Sets
 
 if TYPE_CHECKING:
@@ -34,6 +44,14 @@ class Predictions(Result):
         The true values, with NaN where unknown, or None if none is known.
     coverage
         The share of the known values that lie in their intervals, or None.
+    guarantee
+        What holds for these rows. Its kind is ``"none"`` if they are plainly unlike the training
+        rows.
+    shifted_columns
+        The columns in which they are, the plainest first.
+    by, groups
+        The name of the grouping column, and for each of its levels the number of ``rows``, their
+        ``coverage`` and the median ``size`` of their intervals; or None.
     """
 
     prediction: Floats
@@ -47,17 +65,38 @@ class Predictions(Result):
     training_rows: int
     columns: tuple[Hashable, ...]
     guarantee: Guarantee
+    shifted_columns: tuple[Hashable, ...] = ()
+    by: str | None = None
+    groups: dict[str, GroupCoverage] | None = None
+    _scored: int = 0
+    _withdrawal: str | None = None
+    _scored_by_group: dict[str, int] | None = None
 
     _derived = ("coverage", "median_width")
 
     @classmethod
-    def of(cls, points: Floats, sets: Sets, observed: Floats | None, **about: Any) -> "Predictions":
+    def of(
+        cls,
+        points: Floats,
+        sets: Sets,
+        observed: Floats | None,
+        groups: Groups | None,
+        **about: Any,
+    ) -> "Predictions":
         """Make the result of these `sets`."""
         lower, upper = sets.hull().T
         known = None if observed is None or np.isnan(observed).all() else observed
-        return cls(
-            points, lower, upper, np.bincount(sets.rows, minlength=sets.count), known, **about
-        )
+        pieces = np.bincount(sets.rows, minlength=sets.count)
+        result = cls(points, lower, upper, pieces, known, **about)
+        if groups is not None:
+            found = coverage_by_group(groups, result.known, result.covered, result._widths())
+            result = replace(result, by=groups.name, groups=found)
+        covered, level = result.covered[result.known], result.confidence_level
+        if result.guarantee.kind != "none" and (
+            sentence := withdrawal_for_misses(covered, level, result._scored)
+        ):
+            result = replace(result, guarantee=withdrawn(sentence), _withdrawal=sentence)
+        return result
 
     @property
     def covered(self) -> Mask:
@@ -80,7 +119,7 @@ class Predictions(Result):
     @property
     def median_width(self) -> float:
         """The median width of the intervals. An empty one has width 0."""
-        return float(np.median(np.where(self.pieces > 0, self.upper - self.lower, 0)))
+        return float(np.median(self._widths()))
 
     def summary(self) -> Summary:
         """Return the width and the coverage, the first rows and the guarantee."""
@@ -89,7 +128,11 @@ class Predictions(Result):
             *self._notes_on_coverage(),
             *self._notes_on_shapes(),
         ]
-        return Summary("Predictions", self._answer(), self.guarantee, [self._first_rows()], notes)
+        answer = " ".join(filter(None, [self._withdrawal, self._answer()]))
+        tables = [self._first_rows()]
+        if self.by is not None and self.groups:
+            tables.append(group_table(self.by, self.groups, "median width"))
+        return Summary("Predictions", answer, self.guarantee, tables, notes)
 
     def plot(self) -> "Figure":
         """Draw the intervals and, where true values are known, their coverage."""
@@ -98,9 +141,12 @@ class Predictions(Result):
         return plot_predictions(
             Intervals(self.prediction, self.lower, self.upper, self.observed, self.covered),
             self.confidence_level,
-            self.training_rows,
+            self._scored,
             self.target,
         )
+
+    def _widths(self) -> Floats:
+        return np.where(self.pieces > 0, self.upper - self.lower, 0)
 
     def _answer(self) -> str:
         rows, level = len(self.lower), f"{100 * self.confidence_level:.10g}%"
@@ -128,15 +174,15 @@ class Predictions(Result):
         return Table(title, list(columns), rows)
 
     def _notes_on_coverage(self) -> list[str]:
-        if self.coverage is None or self.guarantee.kind == "none":
+        if self.coverage is None:
             return []
-        low, high = coverage_range(self.confidence_level, self.training_rows, int(self.known.sum()))
-        note = (
-            f"By chance alone, that coverage would usually lie from about {low:.1%} to {high:.1%}."
-        )
-        if self.coverage < low:
-            note += " It is lower: check that the new rows are like the training rows."
-        return [note]
+        covered, level, scored = self.covered[self.known], self.confidence_level, self._scored
+        notes = [note_on_chance(covered, level, scored)]
+        if self._withdrawal is None:
+            notes += note_on_bands(self.prediction[self.known], covered, level, scored)
+        if self.by is not None and self.groups:
+            notes += note_on_groups(self.by, self.groups, level, scored, self._scored_by_group)
+        return notes
 
     def _notes_on_shapes(self) -> list[str]:
         counts = {

@@ -23,11 +23,18 @@ _CV_FLOOR = 1e-6
 
 
 def fit_kernel_ridge(
-    X: Floats, y: Floats, kernel: Kernel, intercept: bool, alpha: Penalty, power: int, unit: float
+    X: Floats,
+    y: Floats,
+    unscored: int,
+    kernel: Kernel,
+    intercept: bool,
+    alpha: Penalty,
+    power: int,
+    unit: float,
 ) -> Solver:
     """Return the solver of kernel ridge regression on the rows divided by `unit`."""
     space = KernelSpace(X, replace(kernel, unit=unit), intercept)
-    return fit_ridge(Spectrum(space, y), alpha, power)
+    return fit_ridge(Spectrum(space, y, unscored), alpha, power)
 
 
 def fit_ridge(spectrum: Spectrum, alpha: Penalty, power: int) -> FixedRidge | TunedRidge:

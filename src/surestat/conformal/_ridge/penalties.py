@@ -122,7 +122,7 @@ class Penalties:
         A member has c = n + 1 - k rows with w |e - g s| >= |s|. If their weights are at most W,
         then sqrt(c) |s| <= W (|e| + |g| |s|). The heaviest rows are excluded, to keep W small.
         """
-        counting = self._spectrum.rows + 1 - rank
+        counting = self._spectrum.scored + 1 - rank
         excluded = counting // 8
         one_minus_leverage = self._sorted_one_minus_leverage[
             which, min(excluded, self._sorted_one_minus_leverage.shape[1] - 1)

@@ -20,6 +20,7 @@ from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 from surestat.conformal._ridge.screening import deciding_rows, leverage_groups
 from surestat.conformal._ridge.spectrum import Fits, Projection, Spectrum
+from surestat.conformal._sets.ranks import conformal_pvalue
 from surestat.conformal._sets.sets import Pieces, Sets
 
 SCORE_POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
@@ -65,14 +66,14 @@ class Scores:
             own = (np.abs(errors) - block.tolerance[:, None]) / ((1 + _TIE) * (1 + block.h))
             others = np.abs(block.e - block.g * (errors / (1 + block.h)))
             counts[block.cases] = (_weights(block, self.power) * others >= own).sum(axis=1)
-        return (counts + 1) / (self.spectrum.rows + 1)
+        return conformal_pvalue(counts, self.spectrum.scored)
 
     def sets(self, ranks: Sequence[int]) -> list[Sets]:
         """Return the sets of the cases, for each rank k."""
-        (n, r), count = self.spectrum.space.basis.shape, len(self.rows)
+        (n, r), count = self.fits.basis.shape, len(self.rows)
         if not count:
             return [Sets.whole_line(0)] * len(ranks)
-        # A window takes a pass over the training rows, and is wide where leverages are high.
+        # Screening takes a pass over the training rows, and keeps most where leverages are high.
         if n > max(1.5 * r, _FEW_ROWS) and n * count > _CACHED_CELLS:
             return [Sets.unite(count, list(self._screened_pieces(rank))) for rank in ranks]
         by_block = [self._pieces(block, ranks) for block in self._blocks(np.arange(count))]
@@ -87,17 +88,15 @@ class Scores:
 
     def _screened_pieces(self, rank: int) -> Iterator[Pieces]:
         for cases in leverage_groups(self.h, self.penalty):
-            e, o = (
-                side[self.penalty[cases[0]]]
-                for side in (self.fits.residuals, self.fits.one_minus_leverage)
-            )
+            which = self.penalty[cases[0]]
+            e, o = self.fits.residuals[which], self.fits.one_minus_leverage[which]
             kept, lowered = deciding_rows(e, o, self.power, self.h[cases], [rank])
             for block in self._blocks(cases, kept):
                 yield from self._pieces(block, lowered)
 
     def _blocks(self, cases: Integers, kept: Integers | slice = slice(None)) -> Iterator[_Block]:
         spectrum = self.spectrum
-        basis = spectrum.space.basis[kept]
+        basis = self.fits.basis[kept]
         e, o = self.fits.residuals[:, kept], self.fits.one_minus_leverage[:, kept]
         # Small enough to stay in the cache, yet tall enough to be worth a pass over the basis.
         for part in blocks(len(cases), max(1, _CACHED_CELLS // len(basis), basis.shape[1] // 4)):

@@ -8,7 +8,7 @@ from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats
 from surestat.conformal._ridge.scores import Scores
 from surestat.conformal._ridge.spectrum import Spectrum
-from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Sets
 
 
@@ -17,7 +17,7 @@ class RidgeSolver:
 
     def __init__(self, spectrum: Spectrum, alpha: float) -> None:
         self.spectrum, self.alpha = spectrum, alpha
-        self.scored: int | None = spectrum.rows
+        self.scored: int | None = spectrum.scored
         self.block_rows = spectrum.space.block_rows
         self._weights = spectrum.weights(np.array([alpha]))[:, 0]
 
@@ -36,7 +36,7 @@ class RidgeSolver:
         return self.spectrum.mean + self.spectrum.space.predict(X, self._weights)
 
     def _ranks(self, levels: Sequence[float]) -> list[int]:
-        return [conformal_rank(level, self.spectrum.rows) for level in levels]
+        return [conformal_rank(level, self.spectrum.scored) for level in levels]
 
 
 class FixedRidge(RidgeSolver):
@@ -77,15 +77,14 @@ class ResidualQuantile(RidgeSolver):
     def pvalues(self, X: Floats, y: Floats) -> Floats:
         """Return the share of the residuals that are at least as large as each new one."""
         n = len(self._sizes)
-        return (n - self._sizes.searchsorted(np.abs(y - self.points(X)))) / n
+        count = n - self._sizes.searchsorted(np.abs(y - self.points(X)))
+        return conformal_pvalue(count - 1, n - 1)
 
 
 def best_by_leave_one_out(spectrum: Spectrum, alphas: Floats) -> float:
     """Return the penalty with the least squared leave-one-out error on the training rows."""
-    errors = sum(
-        np.square(spectrum.residuals(alphas, rows) / spectrum.one_minus_leverage(alphas, rows)).sum(
-            axis=1
-        )
-        for rows in blocks(spectrum.rows, 1024)
-    )
+    errors = np.zeros(len(alphas))
+    for rows in blocks(spectrum.rows, 1024):
+        held_out = spectrum.residuals(alphas, rows) / spectrum.one_minus_leverage(alphas, rows)
+        errors += np.square(held_out).sum(axis=1)
     return float(alphas[np.argmin(errors)])

@@ -49,21 +49,25 @@ class Space(Protocol):
 
 @dataclass(frozen=True)
 class Fits:
-    """The training rows at J rising penalties."""
+    """The n scored rows at J rising penalties."""
 
     alphas: Floats
+    basis: Floats  # (n, r): their rows of U
     residuals: Floats  # (J, n): e
-    one_minus_leverage: Floats  # (J, n): o, one minus the leverage
+    one_minus_leverage: Floats  # (J, n): o
     gains: Floats  # (J, r)
     inverses: Floats  # (r, J): 1 / (l + a)
     tolerance: Floats  # (J,)
 
 
 class Spectrum:
-    """The target `y` in the eigenvectors of a `space`. Its methods take J `alphas` at once."""
+    """The target `y` in the eigenvectors of a `space`. Its methods take J `alphas` at once.
 
-    def __init__(self, space: Space, y: Floats) -> None:
-        self.space, self.rows = space, len(y)
+    All rows are fitted, and all but the first `unscored` are scored.
+    """
+
+    def __init__(self, space: Space, y: Floats, unscored: int = 0) -> None:
+        self.space, self.rows, self.scored = space, len(y), len(y) - unscored
         self.base_leverage = space.intercept / self.rows
         # Measured from its first value, a constant target has residuals of exactly zero.
         self.mean = float(y[0] + np.mean(y - y[0])) if space.intercept else 0.0
@@ -108,16 +112,16 @@ class Spectrum:
 
     def fits(self, alphas: Floats) -> Fits:
         """Return the fits at these penalties."""
-        parts = blocks(self.rows, 4096)
-        one_minus_leverage = np.hstack([self.one_minus_leverage(alphas, rows) for rows in parts])
-        gains, inverses = self.gains(alphas).T.copy(), self.residual_shares(alphas) / alphas
+        first = self.rows - self.scored
+        parts = [slice(first + part.start, first + part.stop) for part in blocks(self.scored, 4096)]
         return Fits(
             alphas,
-            self.residuals(alphas),
-            one_minus_leverage,
-            gains,
-            inverses,
-            self.tolerance(alphas),
+            self.space.basis[first:],
+            self.residuals(alphas, slice(first, None)),
+            np.hstack([self.one_minus_leverage(alphas, rows) for rows in parts]),
+            gains=self.gains(alphas).T.copy(),
+            inverses=self.residual_shares(alphas) / alphas,
+            tolerance=self.tolerance(alphas),
         )
 
     def _without_penalty(self, centred: Floats) -> tuple[Floats, Floats]:
@@ -131,8 +135,7 @@ class Spectrum:
         interpolated = np.flatnonzero(one_minus_leverage < 1e-4)
         hat = basis[interpolated] @ basis.T + self.base_leverage
         hat[np.arange(len(interpolated)), interpolated] = 0
-        residuals[interpolated] = -(hat @ residuals) / (1 - one_minus_leverage[interpolated])
-        one_minus_leverage[interpolated] = np.einsum("ij,ij->i", hat, hat) / (
-            1 - one_minus_leverage[interpolated]
-        )
+        leverage = 1 - one_minus_leverage[interpolated]
+        residuals[interpolated] = -(hat @ residuals) / leverage
+        one_minus_leverage[interpolated] = np.einsum("ij,ij->i", hat, hat) / leverage
         return residuals, one_minus_leverage

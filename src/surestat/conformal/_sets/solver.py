@@ -14,8 +14,7 @@ class Solver(Protocol):
     and the solver must pickle. The attributes ``alpha``, ``coef`` and ``intercept``, where it has
     them, appear on the estimator with a trailing underscore.
 
-    A column that is zero in all n + 1 rows must change nothing, not even a tuning grid: each
-    category brings a spare column for the levels that training did not see.
+    A column that is zero in all n + 1 rows must change nothing, not even a tuning grid.
     """
 
     @property

@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._homotopy.huber.losses import Loss
 from surestat.conformal._homotopy.huber.newton import Design
-from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Sets
 
 _CELLS = 2**17
@@ -66,7 +66,7 @@ class SmoothSolver:
         counts = np.count_nonzero(scores + self._tie >= np.abs(own)[:, None], axis=1)
         for row in np.flatnonzero(~settled):
             counts[row] = self._design.refit_count(self._loss, Z[row], y[row], self.scored)
-        return (1 + counts) / (1 + self.scored)
+        return conformal_pvalue(counts, self.scored)
 
     def _ends(self, Z: Floats, side: float, rank: int) -> Floats:
         new = Z @ self._whiten

@@ -15,7 +15,7 @@ from surestat.conformal._homotopy.engine.state import CENTRING, ENDED, FROZEN, R
 from surestat.conformal._homotopy.engine.tableau import PathQuery, Tableau, block_rows
 from surestat.conformal._homotopy.huber.losses import HuberLoss
 from surestat.conformal._homotopy.huber.newton import Design
-from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Sets
 
 # Limits on the flipped coordinates of a path, and on their columns of the tableau; see `capacity`.
@@ -127,7 +127,7 @@ class HuberSolver:
         counts = outcome.count[:, 0]
         for row in np.flatnonzero(outcome.unfinished):
             counts[row] = self._design.refit_count(self._fit.loss, Z[row], y[row], self.scored)
-        return (1 + counts) / (1 + self.scored)
+        return conformal_pvalue(counts, self.scored)
 
     def _farthest(self, z: Floats, side: float, rank: int) -> float:
         """Return a distance beyond which there is no member, from the fit at the path's end."""

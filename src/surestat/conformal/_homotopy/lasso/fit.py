@@ -81,6 +81,7 @@ def descend(
             tol=tolerance,
             max_iter=300,
             check_input=False,
+            random_state=0,  # The order is cyclic, but it would still draw from numpy's global one.
         )[1]
 
 

@@ -20,7 +20,7 @@ from surestat.conformal._homotopy.engine.tableau import PathQuery, block_rows
 from surestat.conformal._homotopy.lasso.certificates import Certificates
 from surestat.conformal._homotopy.lasso.fit import Columns, descend, polish, small_gram
 from surestat.conformal._homotopy.lasso.tableau import LassoTableau
-from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Sets
 
 _STEPS_PER_COLUMN = 50  # Far more than a path takes unless it cycles
@@ -142,7 +142,7 @@ class LassoSolver:
         outcome = self._tableau.follow(new.x, request)
         warn_if_widened(outcome.unfinished)
         counts = np.where(outcome.unfinished, self.scored, outcome.count)[:, 0]
-        return (1 + counts) / (1 + self.scored)
+        return conformal_pvalue(counts, self.scored)
 
     def _read(self, X: Floats) -> _NewRows:
         extra = len(self._b) - X.shape[1]

@@ -20,12 +20,13 @@ from surestat.conformal._homotopy.huber.newton import Design
 from surestat.conformal._homotopy.huber.solver import HuberFit
 from surestat.conformal._homotopy.quantile.simplex import Span, Vertex
 from surestat.conformal._input.hashing import row_uniforms
-from surestat.conformal._sets.ranks import conformal_rank
+from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Sets
 
 Side = Literal["two-sided", "upper", "lower"]
 
-_PVALUES = np.array([0.001, 0.002, 0.005, *np.arange(1, 101) / 100])
+# The levels, in thousandths, that a p-value is read from
+_GRID = (*range(10, 1000, 10), 995, 998, 999)
 _KEPT_FITS = 16  # Enough for eight two-sided levels
 
 
@@ -115,12 +116,13 @@ class QuantileSolver:
         """Return the least p on a grid for which no set of level 1 - p or lower holds `y`."""
         uniforms, pvalues = row_uniforms(X, self._seed), np.ones(len(y))
         rows = np.arange(len(y))
-        for p in _PVALUES[-2::-1]:
-            if not len(rows) or conformal_rank(1 - p, self.scored) > self.scored:
+        for thousandths in _GRID:
+            level = thousandths / 1000
+            if not len(rows) or conformal_rank(level, self.scored) > self.scored:
                 break
-            low, high = self._ends(X[rows], uniforms[rows], 1 - p)
+            low, high = self._ends(X[rows], uniforms[rows], level)
             rows = rows[(y[rows] < low) | (y[rows] > high)]
-            pvalues[rows] = p
+            pvalues[rows] = conformal_pvalue(999 - thousandths, 999)
         return pvalues
 
     def _ends(self, X: Floats, uniforms: Floats, level: float) -> tuple[Floats, Floats]:
