@@ -107,3 +107,12 @@ def test_the_safe_search_finds_the_same_ends(monkeypatch):
     monkeypatch.setattr(smooth, "_MOST_ROUNDS", 1)
     np.testing.assert_allclose(model.predict_interval(new), ends, atol=1e-8)
     np.testing.assert_array_equal(model.predict_pvalue(new, y[:3]), pvalues)
+
+
+def test_large_smooth_fits_are_close_and_err_outward(monkeypatch):
+    X, y, new = linear(600, 100, 30)
+    model = ConformalHuber(5.0, 1.0, smooth=True)
+    exact = model.fit(X, y).predict_interval(new)
+    monkeypatch.setattr(smooth, "_LARGE", 1)
+    outward = (model.fit(X, y).predict_interval(new) - exact) * [-1, 1]
+    assert 0 <= outward.min() < outward.max() < 1e-5

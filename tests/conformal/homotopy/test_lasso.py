@@ -130,3 +130,11 @@ def test_only_the_default_on_wide_rows_gets_a_delta():
 @pytest.mark.parametrize("seed", range(4))
 def test_delta_without_an_inlier_stays_exact(seed):
     oracles.check_held_out(ConformalLasso(1.0, delta=0.003), *make("plain", 20, seed), tied=False)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_default_on_wide_rows_has_short_paths(monkeypatch, seed):
+    # On a flat cross-validation curve, a fit that interpolates would take thousands of steps a row.
+    X, y, new = linear(100, 1000, 5, seed, active=10)
+    monkeypatch.setattr("surestat.conformal._homotopy.lasso.solver._STEPS_PER_COLUMN", 0.2)
+    assert np.isfinite(ConformalLasso().fit(X, y).predict_interval(new)).all()

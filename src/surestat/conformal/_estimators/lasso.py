@@ -18,7 +18,8 @@ from surestat.conformal._homotopy.tuning import shuffled, tuning_rows
 
 TUNING_SHARE = 0.5  # Widths hardly change from 0.35 to 0.7, and grow below that.
 _WIDE = 0.7  # Columns for each row, from where the certificates get weak
-_WIDE_DELTA = 1.5  # In root mean square errors
+# In root mean square residuals of the fitted rows. A path then ends soon after the usual sets do.
+_WIDE_DELTA = 2.0
 
 
 class ConformalLasso(EncodedRegressor):
@@ -84,10 +85,10 @@ class ConformalLasso(EncodedRegressor):
         if isinstance(alpha, str):
             X, y = shuffled(X, y, self._seed, unscored)
             rows = slice(seen if alpha == "auto" else n)
-            alpha, error = lasso_alpha(X[rows], y[rows], self.l1_ratio, self.fit_intercept, n)
+            alpha, scale = lasso_alpha(X[rows], y[rows], self.l1_ratio, self.fit_intercept, n)
         if delta == "auto":
             wide = seen and np.count_nonzero(X[:seen].any(axis=0)) >= _WIDE * n
-            delta = _WIDE_DELTA * error if wide and error else math.inf
+            delta = _WIDE_DELTA * scale if wide and scale else math.inf
         scored = n - max(seen, unscored)
         return LassoSolver(X, y, alpha, self.l1_ratio, delta, self.fit_intercept, scored)
 

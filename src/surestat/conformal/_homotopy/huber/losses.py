@@ -44,7 +44,10 @@ class PseudoHuberLoss:
 
     def slope(self, r: Floats) -> Floats:
         """Return r / sqrt(1 + r^2 / delta^2)."""
-        return r / np.sqrt(1 + np.square(r / self.delta))
+        work = np.square(r)  # This is the hot loop of smooth losses, so it works in place.
+        work *= self.delta**-2
+        work += 1
+        return np.divide(r, np.sqrt(work, out=work), out=work)
 
     def curvature(self, r: Floats) -> Floats:
         """Return (1 + r^2 / delta^2)^(-3/2)."""

@@ -12,9 +12,12 @@ from scipy.linalg import cho_solve, lapack, qr
 from surestat._core.errors import NoEstimateError
 from surestat._core.types import Floats
 from surestat.conformal._homotopy.centring import centred
-from surestat.conformal._homotopy.huber.losses import Loss
+from surestat.conformal._homotopy.huber.losses import HuberLoss, Loss
 
 _MOST_STEPS = 2000
+# A step costs far less than a factorisation, so a smooth loss keeps its Hessian for as long as each
+# step is at most this share of the one before.
+_FAST = 0.4
 _SINGULAR = 1e-13  # A squared pivot below this share of its diagonal entry is rounding.
 
 
@@ -76,7 +79,7 @@ class Design:
         For a piecewise quadratic loss the last step is exact.
         """
         b = np.zeros(len(self.penalty)) if b is None else b.copy()
-        known, previous = None, np.inf
+        known, previous, stale = None, np.inf, True
         for _ in range(_MOST_STEPS):
             fitted = self.Z @ b
             residuals = self.y - fitted
@@ -86,14 +89,15 @@ class Design:
             rounding = np.linalg.norm(100 * np.abs(slopes) + weights * np.abs(fitted))
             if np.all(np.abs(descent) <= 1e-16 * rounding * self._lengths):
                 return b  # Where the loss is flat, steps stay long although nothing is to gain.
-            if known is None or not np.array_equal(weights, known):
+            if known is None or (stale and not np.array_equal(weights, known)):
                 known, lower = weights, self.factor(weights, 2 * _SINGULAR)
             step = cho_solve((lower, True), descent)
             moves = self.Z @ step
             size = np.abs(moves).max()
             scale = self.centre.spread + np.abs(fitted).mean()
-            if size <= 1e-12 * scale or previous / 2 < size <= 1e-9 * scale:
+            if size <= 1e-12 * scale or (stale and previous / 2 < size <= 1e-9 * scale):
                 return b + step
+            stale = isinstance(loss, HuberLoss) or size > _FAST * previous
             line = regulariser @ step, self.penalty @ step**2
             b, previous = b + _line_search(loss, residuals, moves, *line) * step, size
         raise NoEstimateError("The fit did not converge. Use a larger alpha or delta.")

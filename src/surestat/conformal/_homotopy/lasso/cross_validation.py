@@ -1,6 +1,7 @@
 """The penalty of the lasso or the elastic net, by K-fold cross-validation along a grid."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,35 +13,44 @@ from surestat.conformal._homotopy.lasso.fit import descend, small_gram
 _FOLDS = 5
 # The search stops once so many penalties in a row, half a decade, have failed to improve.
 _PATIENCE = 4
+# With so many columns for each row, the error is nearly flat among the fits that interpolate, and
+# noise would often choose one. So at most this share of the rows may be matched by active columns.
+_WIDE, _MOST_ACTIVE = 2.0, 0.8
 
 
-def lasso_alpha(
-    X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int
-) -> tuple[float, float]:
-    """Return the penalty with the least cross-validated error, rescaled to `n` rows.
+class LassoChoice(NamedTuple):
+    """A penalty, and the root mean square of the fitted rows' residuals at it (0 if unknown)."""
 
-    The second number is the root mean square of that error, or 0 if the rows cannot show one.
-    """
+    alpha: float = np.inf
+    residual_scale: float = 0.0
+
+
+def lasso_alpha(X: Floats, y: Floats, l1_ratio: float, intercept: bool, n: int) -> LassoChoice:
+    """Return the penalty with the least cross-validated error, rescaled to `n` rows."""
     if len(y) < 2:
-        return np.inf, 0.0
+        return LassoChoice()
     X, y, _ = centred(X[:, X.any(axis=0)], y, intercept)
     y = y - intercept * y.mean()
     if not np.any(y @ X):
-        return np.inf, 0.0
+        return LassoChoice()
     folds = np.arange(len(y)) % _FOLDS
     splits = [_Split.of(X, y, folds == fold, intercept) for fold in range(min(_FOLDS, len(y)))]
-    alphas, errors = _lasso_grid(X, y, l1_ratio), np.empty(0)
-    for some in blocks(len(alphas), 2 * _PATIENCE):
-        errors = np.append(errors, sum(split.errors(alphas[some], l1_ratio) for split in splits))
+    wide = l1_ratio == 1 and X.shape[1] >= _WIDE * n
+    most_active = _MOST_ACTIVE * len(splits[0].y) if wide else np.inf
+    alphas, table = _lasso_grid(X, y, l1_ratio), np.empty((3, 0))
+    for some in blocks(len(alphas), _PATIENCE if wide else 2 * _PATIENCE):
+        means = np.mean([split.evaluate(alphas[some], l1_ratio) for split in splits], axis=0)
+        errors, squares, active = table = np.hstack([table, means])
         # Crowded fits are the slow ones. Before that, a turn may only be the pause between columns
         # of different units.
-        crowded = np.count_nonzero(splits[0].coef) >= min(0.9 * X.shape[1], len(y) / 8)
-        if crowded and len(errors) - errors.argmin() > _PATIENCE:
+        crowded = active[-1] >= min(0.9 * X.shape[1], len(y) / 8)
+        if active[-1] > most_active or (crowded and len(errors) - errors.argmin() > _PATIENCE):
             break
+    best = np.where(active > most_active, np.inf, errors).argmin()
     fitted_rows = len(y) if len(y) == n else len(y) * (1 - 1 / _FOLDS)
     # The best l1 penalty falls as n^(-1/2) on this scale, and the best l2 penalty as 1/n.
-    alpha = alphas[np.argmin(errors)] * (fitted_rows / n) ** (1 - l1_ratio / 2)
-    return float(alpha), float(np.sqrt(min(errors) / len(y)))
+    alpha = alphas[best] * (fitted_rows / n) ** (1 - l1_ratio / 2)
+    return LassoChoice(float(alpha), float(np.sqrt(squares[best])))
 
 
 def _lasso_grid(X: Floats, y: Floats, l1_ratio: float) -> Floats:
@@ -69,7 +79,10 @@ class _Split:
         fitted = np.asfortranarray(X[~out])
         return cls(fitted, y[~out], small_gram(fitted), X[out], y[out], np.zeros(X.shape[1]))
 
-    def errors(self, alphas: Floats, l1_ratio: float) -> Floats:
+    def evaluate(self, alphas: Floats, l1_ratio: float) -> Floats:
+        """Return the held-out squared error, the fitted mean square and the active columns."""
         coefs = descend(self.X, self.y, self.gram, alphas, l1_ratio, self.coef, 1e-4)
         self.coef = coefs[:, -1].copy()
-        return np.square(self.y_out[:, None] - self.X_out @ coefs).sum(axis=0)
+        errors = np.square(self.y_out[:, None] - self.X_out @ coefs).sum(axis=0)
+        squares = np.square(self.y[:, None] - self.X @ coefs).mean(axis=0)
+        return np.array([errors, squares, np.count_nonzero(coefs, axis=0)])
