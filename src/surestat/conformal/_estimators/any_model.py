@@ -1,0 +1,260 @@
+"""What `ConformalRegressor` and `ConformalClassifier` share: reading, splitting and groups.
+
+Our own learner gets the rows as a checked `Table`. The user's estimator gets them as they came.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from surestat._core.checks import check_choice, listing
+from surestat._core.data.columns import column_names, has_names, to_columns
+from surestat._core.data.partitions import is_partitioned
+from surestat._core.errors import InputError, warn
+from surestat._core.execution.threads import count_workers, serial_blas
+from surestat._core.reporting.guarantee import Guarantee
+from surestat._core.types import Floats, Integers
+from surestat.conformal._calibration.patterns import Calibrations
+from surestat.conformal._calibration.rows import count_rows, find_gaps, take_rows
+from surestat.conformal._calibration.split import split_rows
+from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
+from surestat.conformal._input.hashing import salted_seed
+from surestat.conformal._input.table import Schema
+from surestat.conformal._sets.ranks import conformal_rank, rows_needed
+
+R = TypeVar("R")
+
+_BLOCK_ROWS = 512  # of new rows for our own learner, whose kernel rows then stay in the cache
+_MOST_LEVELS = 20_000  # A category keeps its commonest levels, which bounds the model's size.
+_HASHED_ROWS = 256
+_MISSING = "(missing)"
+
+
+@dataclass
+class NewRows:
+    """One partition: as given, as the model takes it, and its groups.
+
+    `points` keeps the point predictions if finding the sets has produced them.
+    """
+
+    raw: Any
+    data: Any
+    groups: Integers
+    labels: Sequence[str]  # of the groups, followed by those that training did not see
+    points: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+
+class AnyModel(ConformalEstimator):
+    """Base of the estimators that fit a model to some training rows and score the others."""
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        prefit: bool = False,
+        by: Hashable | None = None,
+        random_state: Any = 0,
+        *,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.prefit = prefit
+        self.by = by
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @abstractmethod
+    def _learn(self, values: Floats, target: Any, **columns: Any) -> Any:
+        """Return our own learner, fitted to these rows of a `Table`."""
+
+    @abstractmethod
+    def _calibrator(self, model: Any) -> Callable[[Any, Any, Integers], Any]:
+        """Return what calibrates this fitted model, given rows, their target and their groups."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = replace(get_tags(self.estimator).input_tags, pairwise=False)
+        else:
+            tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def _guarantee(self) -> Guarantee:
+        statement = EXACT.statement
+        if self.by is not None:
+            statement += f" This holds within each level of {self.by!r}."
+        if self.prefit:
+            statement += " The model must not have been fitted or tuned on the rows given to fit."
+        return replace(EXACT, statement=statement)
+
+    def _read_training(self, X: Any, target: str | None, methods: Sequence[str]) -> Any:
+        """Check the options, and return the training rows as the model takes them.
+
+        The user's estimator must have one of these `methods`.
+        """
+        check_choice("prefit", self.prefit, (True, False))
+        if self.estimator is None:
+            if self.prefit:
+                raise InputError("prefit=True needs a fitted model; give it as estimator.")
+            self._schema, table = Schema.learn(X, type(self).__name__)
+            self._record_training(self._schema.names, len(table), target)
+            return table.values
+        _check_estimator(self.estimator, methods, self.prefit)
+        if is_partitioned(X):
+            raise InputError("The training rows must be in memory: collect them, or a sample.")
+        X = _indexable(X)
+        if (rows := count_rows(X)) < 2:
+            raise InputError(f"X has {rows} sample(s); give at least two rows.")
+        width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 1
+        self._record_training(column_names(X, "X") if has_names(X) else range(width), rows, target)
+        return X
+
+    def _fit_and_calibrate(self, X: Any, data: Any, target: Any, y: Any) -> None:
+        """Split the rows, fit the model to one part, and calibrate it on the other.
+
+        `target` is numeric, and `y` is what the user's estimator is fitted to.
+        """
+        self._labels: Sequence[str] = ()
+        groups, self._labels = self._groups(X, len(target))
+        rng = np.random.default_rng([salted_seed(self.random_state, target), *self._salt(data)])
+        if self.prefit:
+            self.estimator_, scored = self.estimator, np.arange(len(target))
+            model = self.estimator
+        else:
+            fitting, scored = split_rows(groups, rng)
+            if self.estimator is None:
+                model = self._fit_learner(data, target, fitting)
+            else:
+                model = self.estimator_ = clone(self.estimator, safe=False)
+                model.fit(take_rows(data, fitting), take_rows(y, fitting))
+        self.scored_rows_ = scored
+        self._group_sizes = np.bincount(groups[scored], minlength=len(self._labels))
+        self._calibrations = Calibrations(
+            self._calibrator(model),
+            (data if self.prefit else take_rows(data, scored), target[scored], groups[scored]),
+            frozenset(find_gaps(data)),
+            rng.permutation(len(scored)),
+        )
+
+    @property
+    def _scored_by_label(self) -> dict[str, int] | None:
+        return None if self.by is None else dict(zip(self._labels, self._group_sizes.tolist(), strict=True))
+
+    def _fit_learner(self, values: Floats, target: Any, fitting: Integers) -> Any:
+        self._schema = _with_repeated_levels(self._schema, values, fitting)
+        with serial_blas():
+            return self._learn(
+                values[fitting],
+                target[fitting],
+                levels={j: len(levels) for j, levels in self._schema.levels.items()},
+                dates=[j for j, kind in self._schema.kinds.items() if kind == "date"],
+                workers=count_workers(self.n_jobs, "n_jobs"),
+            )
+
+    def _salt(self, data: Any) -> list[int]:
+        """Return numbers that tell tables apart, even those sorted by a target of few values."""
+        if self.estimator is not None:
+            return []
+        first = data[:_HASHED_ROWS, self._schema.numeric]
+        return first.argsort(axis=0, kind="stable").sum(axis=1).tolist()
+
+    def _groups(self, X: Any, rows: int) -> tuple[Integers, Sequence[str]]:
+        """Return each row's place among the labels of `by`: training's, then any others."""
+        if self.by is None:
+            return np.zeros(rows, dtype=int), [""]
+        [column] = to_columns(X, "X", [self.by], labels=[self.by])
+        own = [*column.levels, *([_MISSING] if column.gaps.any() else [])]
+        places = {label: place for place, label in enumerate(dict.fromkeys([*self._labels, *own]))}
+        codes = np.nan_to_num(column.values, nan=len(column.levels)).astype(int)
+        return np.array([places[label] for label in own], dtype=int)[codes], list(places)
+
+    def _read(self, X: Any) -> NewRows:
+        data = self._schema.read(X).values if self.estimator is None else _indexable(X)
+        return NewRows(X, data, *self._groups(X, count_rows(data)))
+
+    def _in_parts(self, function: Callable[..., R], rows: NewRows) -> Iterator[tuple[Integers, R]]:
+        """Yield some rows' positions and ``function(calibration, data, positions)``, until done."""
+        for calibration, positions, data in self._calibrations.by_pattern(rows.data):
+            if self.estimator is not None:
+                yield positions, function(calibration, data, positions)
+            else:
+                yield from self._in_blocks(function, calibration, data, positions)
+
+    def _in_blocks(
+        self, function: Callable[..., R], calibration: Any, values: Floats, positions: Integers
+    ) -> list[tuple[Integers, R]]:
+        def work(block: slice) -> tuple[Integers, R]:
+            return positions[block], function(calibration, values[block], positions[block])
+
+        return map_blocks(work, len(positions), _BLOCK_ROWS, self.n_jobs)
+
+    def _warn_of_small_groups(self, rows: NewRows, level: float, outcome: str) -> None:
+        sizes = np.pad(self._group_sizes, (0, len(rows.labels) - len(self._labels))).tolist()
+        small = [g for g in np.unique(rows.groups) if conformal_rank(level, sizes[g]) > sizes[g]]
+        if not small:
+            return
+        where = "" if self.by is None else f" in each level of {self.by!r}"
+        found = (
+            f"there are {sizes[0]:,}"
+            if self.by is None
+            else f"there are fewer in {listing(rows.labels[g] for g in small)}"
+        )
+        warn(
+            f"A level of {level} needs at least {rows_needed(level):,} scored training rows{where} "
+            f"to rank the new row among, and {found}. {outcome}"
+        )
+
+
+def gathered(parts: Iterator[tuple[Integers, Any]]) -> Any:
+    """Put arrays that come with their rows' positions into the rows' order."""
+    positions, arrays = map(np.concatenate, zip(*parts, strict=True))
+    return arrays[positions.argsort()]
+
+
+def _indexable(X: Any) -> Any:
+    return X if hasattr(X, "__getitem__") else np.asarray(X)
+
+
+def _check_estimator(estimator: Any, methods: Sequence[str], prefit: bool) -> None:
+    if isinstance(estimator, type):
+        raise InputError(f"estimator is the class {estimator.__name__}; give an instance of it.")
+    name = type(estimator).__name__
+    for wanted in (methods, *([] if prefit else [["fit"]])):
+        if not any(hasattr(estimator, method) for method in wanted):
+            raise InputError(
+                f"estimator is a {name}, which has no {' or '.join(wanted)} method; give a model "
+                "with scikit-learn's interface, or None for our own."
+            )
+    if prefit and hasattr(estimator, "__sklearn_tags__"):
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError as error:
+            raise InputError(
+                f"prefit=True, but this {name} is not fitted. Fit it on other rows first, or leave "
+                "prefit out. To keep it fitted through clone, wrap it in FrozenEstimator."
+            ) from error
+
+
+def _with_repeated_levels(schema: Schema, values: Floats, fitting: Integers) -> Schema:
+    """Return the schema of the levels that recur in the fitting rows. Recodes `values` to it.
+
+    The other levels then count as unseen, in the scored rows as in new ones.
+    """
+    kept_levels = {}
+    for j, levels in schema.levels.items():
+        codes = np.nan_to_num(values[:, j], nan=len(levels)).astype(int)
+        counts = np.bincount(codes[fitting], minlength=len(levels))[: len(levels)]
+        kept = np.sort(np.argsort(-counts, kind="stable")[: min(np.sum(counts > 1), _MOST_LEVELS)])
+        recoded = np.append(np.full(len(levels), len(kept)), np.nan)
+        recoded[kept] = np.arange(len(kept))
+        values[:, j], kept_levels[j] = recoded[codes], tuple(levels[i] for i in kept)
+    return replace(schema, levels=kept_levels)
