@@ -1,24 +1,35 @@
 """Which training rows are scored, and which the model is fitted to."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from surestat._core.types import Integers
 
-# Fewer scored rows make the width noisy, and more leave the model less to learn from.
-_SHARE = 0.2
-_PLENTY, _SHARE_OF_MANY, _MOST = 600, 0.1, 20_000
+
+class Share(NamedTuple):
+    """The share of the rows that is scored, until that is `plenty`; after that, a tenth."""
+
+    share: float
+    plenty: int
+
+
+# Fewer scored rows make the sets' size noisy, and more leave the model less to learn from. The
+# size of a set of labels is the more sensitive to that noise.
+FOR_INTERVALS, FOR_LABELS = Share(0.2, 600), Share(0.25, 2000)
+_SHARE_OF_MANY, _MOST = 0.1, 20_000
 # A level of `by` is ranked on its own, so a small one gives a larger share.
 _SHARE_OF_LEVEL, _PLENTY_IN_LEVEL = 1 / 3, 100
 
 
-def split_rows(groups: Integers, rng: np.random.Generator) -> tuple[Integers, Integers]:
+def split_rows(groups: Integers, share: Share, rng: np.random.Generator) -> tuple[Integers, Integers]:
     """Return the positions of the fitting rows and of the scored rows, each in random order.
 
     Each group gives its own number of scored rows, which depends on the groups' sizes alone.
     """
     order = rng.permutation(len(groups))
     shuffled = groups[order]
-    scored = places_in_group(shuffled) < _scored_counts(np.bincount(groups))[shuffled]
+    scored = places_in_group(shuffled) < _scored_counts(np.bincount(groups), share)[shuffled]
     return order[~scored], order[scored]
 
 
@@ -30,9 +41,9 @@ def places_in_group(groups: Integers) -> Integers:
     return places
 
 
-def _scored_counts(sizes: Integers) -> Integers:
+def _scored_counts(sizes: Integers, share: Share) -> Integers:
     n = sizes.sum()
-    wanted = sizes / n * min(_SHARE * n, max(_PLENTY, _SHARE_OF_MANY * n), _MOST)
+    wanted = sizes / n * min(share.share * n, max(share.plenty, _SHARE_OF_MANY * n), _MOST)
     if np.count_nonzero(sizes) > 1:
         wanted = np.maximum(wanted, np.minimum(_SHARE_OF_LEVEL * sizes, _PLENTY_IN_LEVEL))
     # With one less than a multiple of ten rows, the 90% set covers exactly 90% and no more.

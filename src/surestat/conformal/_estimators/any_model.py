@@ -6,7 +6,7 @@ Our own learner gets the rows as a checked `Table`. The user's estimator gets th
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -23,7 +23,7 @@ from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers
 from surestat.conformal._calibration.patterns import Calibrations
 from surestat.conformal._calibration.rows import count_rows, find_gaps, take_rows
-from surestat.conformal._calibration.split import split_rows
+from surestat.conformal._calibration.split import Share, split_rows
 from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
 from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.table import Schema
@@ -56,6 +56,8 @@ class NewRows:
 
 class AnyModel(ConformalEstimator):
     """Base of the estimators that fit a model to some training rows and score the others."""
+
+    _scored_share: ClassVar[Share]
 
     def __init__(
         self,
@@ -130,7 +132,7 @@ class AnyModel(ConformalEstimator):
             self.estimator_, scored = self.estimator, np.arange(len(target))
             model = self.estimator
         else:
-            fitting, scored = split_rows(groups, rng)
+            fitting, scored = split_rows(groups, self._scored_share, rng)
             if self.estimator is None:
                 model = self._fit_learner(data, target, fitting)
             else:

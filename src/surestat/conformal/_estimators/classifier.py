@@ -14,6 +14,7 @@ from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._calibration.labels import LabelModel, LabelRanking, model_log_probabilities
 from surestat.conformal._calibration.rows import count_rows
+from surestat.conformal._calibration.split import FOR_LABELS
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._input.labels import MISSING, distinct_labels, places_among, training_labels
 from surestat.conformal._input.target import target_name
@@ -29,7 +30,7 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
     A row's set holds the classes that the model finds probable enough. It has several where the
     model is unsure. It may be empty where the model is right more often than the level asks.
 
-    The model is learned from about four fifths of the training rows, chosen at random, and a new
+    The model is learned from about three quarters of the training rows, chosen at random, and a new
     row is ranked among the rest. So if the training rows and the new row are exchangeable, the set
     holds the true label with at least the stated probability, whatever the model.
 
@@ -71,6 +72,8 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
     >>> model.predict_set(X[1::2], confidence_level=0.9).shape
     (89, 3)
     """
+
+    _scored_share = FOR_LABELS
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable label of each row.

@@ -10,6 +10,7 @@ import numpy as np
 from surestat._core.types import Floats, Integers
 from surestat.conformal._calibration.learned import LearnedIntervals
 from surestat.conformal._calibration.rows import count_rows
+from surestat.conformal._calibration.split import FOR_INTERVALS
 from surestat.conformal._calibration.supplied import ResidualIntervals, model_points
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._estimators.intervals import IntervalRegressor
@@ -77,6 +78,8 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
     >>> model.predict_interval(X[400:], confidence_level=0.9).shape
     (42, 2)
     """
+
+    _scored_share = FOR_INTERVALS
 
     def _fit(self, X: Any, y: Any) -> None:
         data = self._read_training(X, target_name(y), ["predict"])

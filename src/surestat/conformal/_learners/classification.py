@@ -14,6 +14,8 @@ from surestat.conformal._learners.features import Features
 from surestat.conformal._learners.gaussian_process import GaussianProcess
 
 _MOST_BOOSTED_CLASSES = 30  # Each round grows a tree for each class.
+# The log loss has small second derivatives, beside which the usual penalty would be heavy.
+_BOOSTING = {"lambda_l2": 0.1, "feature_fraction": 0.8}
 # The prior of the stack's weights, on predictions that are scaled to unit variance.
 _PRIOR_WEIGHT, _PRIOR_PRECISION = 0.7, 2.0
 _INTERCEPT_PRECISION = 0.5
@@ -53,7 +55,7 @@ class ClassificationLearner:
         self._ensemble, predictions = assemble(
             Additive.fit(inputs.design, self._features.continuous, smoothed),
             GaussianProcess.fit(inputs.design, self._features.sources, smoothed)[:2],
-            fit_boosting(inputs.trees, labels, n, workers, **objective)
+            fit_boosting(inputs.trees, labels, n, workers, **objective, **_BOOSTING)
             if 2 <= count <= _MOST_BOOSTED_CLASSES
             else None,
         )
