@@ -6,18 +6,24 @@ refit, no grid and no clipping.
 """
 
 from surestat.conformal import theory
+from surestat.conformal._estimators.classifier import ConformalClassifier
 from surestat.conformal._estimators.huber import ConformalHuber
 from surestat.conformal._estimators.lasso import ConformalLasso
 from surestat.conformal._estimators.quantile import ConformalQuantile
+from surestat.conformal._estimators.regressor import ConformalRegressor
 from surestat.conformal._estimators.ridge import ConformalKernelRidge, ConformalRidge, NaiveRidge
+from surestat.conformal._report.label_sets import LabelSets
 from surestat.conformal._report.predictions import Predictions
 
 __all__ = [
+    "ConformalClassifier",
     "ConformalHuber",
     "ConformalKernelRidge",
     "ConformalLasso",
     "ConformalQuantile",
+    "ConformalRegressor",
     "ConformalRidge",
+    "LabelSets",
     "NaiveRidge",
     "Predictions",
     "theory",

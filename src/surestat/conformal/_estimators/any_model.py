@@ -14,8 +14,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from surestat._core.checks import check_choice, listing
-from surestat._core.data.columns import column_names, has_names, to_columns
+from surestat._core.checks import check_choice, find_column, listing
+from surestat._core.data.columns import column_names
 from surestat._core.data.partitions import is_partitioned
 from surestat._core.errors import InputError, warn
 from surestat._core.execution.threads import count_workers, serial_blas
@@ -25,8 +25,9 @@ from surestat.conformal._calibration.patterns import Calibrations
 from surestat.conformal._calibration.rows import count_rows, find_gaps, take_rows
 from surestat.conformal._calibration.split import Share, split_rows
 from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
+from surestat.conformal._input.groups import Groups, is_column_name, split_off_labels
 from surestat.conformal._input.hashing import salted_seed
-from surestat.conformal._input.table import Schema
+from surestat.conformal._input.table import Schema, is_named
 from surestat.conformal._sets.ranks import conformal_rank, rows_needed
 
 R = TypeVar("R")
@@ -34,7 +35,6 @@ R = TypeVar("R")
 _BLOCK_ROWS = 512  # of new rows for our own learner, whose kernel rows then stay in the cache
 _MOST_LEVELS = 20_000  # A category keeps its commonest levels, which bounds the model's size.
 _HASHED_ROWS = 256
-_MISSING = "(missing)"
 
 
 @dataclass
@@ -104,6 +104,11 @@ class AnyModel(ConformalEstimator):
         The user's estimator must have one of these `methods`.
         """
         check_choice("prefit", self.prefit, (True, False))
+        if self.by is not None and not is_column_name(self.by):
+            raise InputError(
+                f"by is a {type(self.by).__name__}; give the name of a column of X, or its position "
+                "in an array."
+            )
         if self.estimator is None:
             if self.prefit:
                 raise InputError("prefit=True needs a fitted model; give it as estimator.")
@@ -117,7 +122,7 @@ class AnyModel(ConformalEstimator):
         if (rows := count_rows(X)) < 2:
             raise InputError(f"X has {rows} sample(s); give at least two rows.")
         width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 1
-        self._record_training(column_names(X, "X") if has_names(X) else range(width), rows, target)
+        self._record_training(column_names(X, "X") if is_named(X) else range(width), rows, target)
         return X
 
     def _fit_and_calibrate(self, X: Any, data: Any, target: Any, y: Any) -> None:
@@ -126,7 +131,7 @@ class AnyModel(ConformalEstimator):
         `target` is numeric, and `y` is what the user's estimator is fitted to.
         """
         self._labels: Sequence[str] = ()
-        groups, self._labels = self._groups(X, len(target))
+        data, groups, self._labels = self._grouped(X, data)
         rng = np.random.default_rng([salted_seed(self.random_state, target), *self._salt(data)])
         if self.prefit:
             self.estimator_, scored = self.estimator, np.arange(len(target))
@@ -169,19 +174,26 @@ class AnyModel(ConformalEstimator):
         first = data[:_HASHED_ROWS, self._schema.numeric]
         return first.argsort(axis=0, kind="stable").sum(axis=1).tolist()
 
-    def _groups(self, X: Any, rows: int) -> tuple[Integers, Sequence[str]]:
-        """Return each row's place among the labels of `by`: training's, then any others."""
+    def _grouped(self, X: Any, data: Any) -> tuple[Any, Integers, Sequence[str]]:
+        """Return the model's `data`, each row's place among the labels of `by`, and those labels.
+
+        The training rows' labels come first. A prefit model that never saw `by` is not given it.
+        """
         if self.by is None:
-            return np.zeros(rows, dtype=int), [""]
-        [column] = to_columns(X, "X", [self.by], labels=[self.by])
-        own = [*column.levels, *([_MISSING] if column.gaps.any() else [])]
-        places = {label: place for place, label in enumerate(dict.fromkeys([*self._labels, *own]))}
-        codes = np.nan_to_num(column.values, nan=len(column.levels)).astype(int)
-        return np.array([places[label] for label in own], dtype=int)[codes], list(places)
+            return data, np.zeros(count_rows(data), dtype=int), [""]
+        wanted = getattr(self.estimator, "feature_names_in_", None) if self.prefit else None
+        predictors = self._columns if wanted is None or not is_named(X) else list(wanted)
+        if is_named(X):  # This names the table rightly if it lacks the column.
+            find_column(self.by, column_names(X, "X"), "X")
+        rest, column = split_off_labels(X, self.by, predictors)
+        own = Groups.join([column])
+        places = {label: k for k, label in enumerate(dict.fromkeys([*self._labels, *own.labels]))}
+        groups = np.array([places[label] for label in own.labels], dtype=int)[own.codes]
+        return data if rest is X else rest, groups, list(places)
 
     def _read(self, X: Any) -> NewRows:
         data = self._schema.read(X).values if self.estimator is None else _indexable(X)
-        return NewRows(X, data, *self._groups(X, count_rows(data)))
+        return NewRows(X, *self._grouped(X, data))
 
     def _in_parts(self, function: Callable[..., R], rows: NewRows) -> Iterator[tuple[Integers, R]]:
         """Yield some rows' positions and ``function(calibration, data, positions)``, until done."""

@@ -1,24 +1,27 @@
 """`ConformalClassifier`: sets of labels from our own flexible model, or from the user's."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
 from surestat._core.checks import check_probability, listing
 from surestat._core.errors import InputError
+from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._calibration.labels import LabelModel, LabelRanking, model_log_probabilities
 from surestat.conformal._calibration.rows import count_rows
 from surestat.conformal._calibration.split import FOR_LABELS
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
-from surestat.conformal._input.labels import MISSING, distinct_labels, places_among, training_labels
+from surestat.conformal._input.labels import places_among, training_labels, true_labels
 from surestat.conformal._input.target import target_name
 from surestat.conformal._learners.classification import ClassificationLearner
+from surestat.conformal._report.coverage import withdrawn
+from surestat.conformal._report.label_sets import LabelSets
 
 # Our own model's work and memory grow with the classes, and more suggest an id or free text.
 _MOST_CLASSES = 500
@@ -137,6 +140,68 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         """
         return np.concatenate(self._map(self._pvalues_of_piece, X))
 
+    def assess(
+        self, X: Any, y: Any = None, by: Any = None, *, confidence_level: float = 0.9
+    ) -> LabelSets:
+        """Return labels and sets as a result to print, plot or turn into JSON.
+
+        Unlike the other methods, this one compares the new rows with the training rows, and
+        withdraws the guarantee if they are plainly not exchangeable.
+
+        Parameters
+        ----------
+        X : frame, array or Dask collection of m rows
+            The new rows, with the columns of the training rows.
+        y : array, series or Dask collection of shape (m,), optional
+            The true labels, some of which may be missing. With them the result reports coverage.
+        by : str, int or array of shape (m,), optional
+            A column, or a label for each row, by whose levels to report. By default, the model's.
+        confidence_level : float, default=0.9
+            The probability that a set holds the true label.
+
+        Returns
+        -------
+        LabelSets
+        """
+        level = check_probability("confidence_level", confidence_level)
+        survey = self._survey(partial(self._sets_of_piece, level), X, y, by)
+        likeliest, sets = map(np.concatenate, zip(*survey.answers, strict=True))
+        survey.check_rows(len(sets))
+        withdrawal = survey.withdrawal or self._withdrawal_for_new_labels(level)
+        return LabelSets.of(
+            self.classes_[likeliest],
+            sets,
+            self.classes_,
+            None if survey.targets is None else true_labels(survey.targets, len(sets), self.classes_),
+            survey.groups,
+            confidence_level=level,
+            target=self._target,
+            model=type(self).__name__,
+            training_rows=self._training_rows,
+            columns=self._columns,
+            guarantee=withdrawn(withdrawal) if withdrawal else survey.guarantee,
+            shifted_columns=survey.shifted_columns,
+            _scored=max(len(self.scored_rows_), 1),
+            _withdrawal=withdrawal,
+            _scored_by_group=survey.scored_by_group,
+        )
+
+    def _guarantee(self) -> Guarantee:
+        guarantee = super()._guarantee()
+        if not self._unique_share:
+            return guarantee
+        rare = " Some labels are rare: a set with every class also stands for any unseen label."
+        return replace(guarantee, statement=guarantee.statement + rare)
+
+    def _withdrawal_for_new_labels(self, level: float) -> str | None:
+        # The share of labels seen once estimates the chance of an unseen one (Good, 1953).
+        if self._unique_share <= 1 - level:
+            return None
+        return (
+            f"No coverage is guaranteed, because {self._unique_share:.1%} of the training rows have "
+            "a label of their own, so new rows will often have a label that no set can hold."
+        )
+
     def _fit(self, X: Any, y: Any) -> None:
         data = self._read_training(X, target_name(y), ["predict_proba", "decision_function"])
         labels, codes = training_labels(y, count_rows(data))
@@ -147,6 +212,10 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
                 f"and our own model takes {_MOST_CLASSES}. If it holds numbers, remove any stray "
                 "text; otherwise merge the rare classes, or give an estimator."
             )
+        unique = labels[np.bincount(codes) == 1]
+        if self.prefit:
+            unique = np.setdiff1d(unique, _model_classes(self.estimator))
+        self._unique_share = len(unique) / len(codes)
         self._fit_and_calibrate(X, data, places_among(labels, self.classes_)[codes], labels[codes])
 
     def _learn(self, values: Floats, target: Integers, **columns: Any) -> ClassificationLearner:

@@ -15,7 +15,7 @@ from surestat.conformal._calibration.supplied import ResidualIntervals, model_po
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._estimators.intervals import IntervalRegressor
 from surestat.conformal._estimators.ridge import ConformalRidge
-from surestat.conformal._input.hashing import draw_seed
+from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.target import read_target, target_name
 from surestat.conformal._learners.regression import RegressionLearner
 from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
@@ -89,7 +89,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
         self._all_rows = _AllRows(deepcopy(X), target, self.n_jobs) if keeps_rows else None
         self._is_small = keeps_rows and len(target) < _FEWEST_ROWS
         if self._is_small:
-            draw_seed(self.random_state)  # A bad seed is refused at any size.
+            salted_seed(self.random_state, target)  # A bad seed is refused at any size.
             self.scored_rows_ = np.arange(len(target))
         else:
             self._fit_and_calibrate(X, data, target, target)
@@ -158,8 +158,6 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
     def _pvalues(self, rows: Any, y: Floats) -> Floats:
         if self._is_small:
             return self._ridge._pvalues(rows, y)
-        if not len(rows):
-            return np.empty(0)
         parts = self._in_parts(lambda c, data, at: c.pvalues(data, rows.groups[at], y[at]), rows)
         pvalues = gathered(parts)
         least = pvalues <= conformal_pvalue(np.zeros(1, dtype=int), len(self.scored_rows_))

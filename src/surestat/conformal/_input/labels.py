@@ -3,14 +3,16 @@
 Some messages hold a phrase of scikit-learn's, because its estimator checks look for it.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from surestat._core.checks import at_row
+from surestat._core.checks import at_row, listing
 from surestat._core.data.columns import to_labels
+from surestat._core.data.partitions import to_partitions
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.conformal._input.target import target_name
@@ -53,6 +55,25 @@ def training_labels(y: Any, rows: int) -> tuple[NDArray[Any], Integers]:
             "regressor, or give the classes as text or whole numbers."
         )
     return labels, codes
+
+
+def true_labels(
+    parts: Sequence[Any], rows: int, classes: NDArray[Any]
+) -> tuple[NDArray[Any], Integers, Integers]:
+    """Return the labels in consecutive `parts`, their places among the `classes`, and the rows'."""
+    pieces = [piece for part in parts for piece in to_partitions(part).map(_same)]
+    y = pieces[0] if len(pieces) == 1 else np.concatenate([np.asarray(p, object) for p in pieces])
+    labels, codes = distinct_labels(y, rows)
+    if len(labels) and (labels.dtype.kind == "U") != (classes.dtype.kind == "U"):
+        raise InputError(
+            f"y holds {listing(labels.tolist())}, but the classes are {listing(classes.tolist())}; "
+            "give the labels as in training."
+        )
+    return labels, places_among(labels, classes), codes
+
+
+def _same(piece: Any) -> Any:
+    return piece
 
 
 def places_among(labels: NDArray[Any], classes: NDArray[Any]) -> Integers:
