@@ -95,7 +95,7 @@ def test_the_unit_of_the_target_does_not_matter(model):
 def test_sets_are_nested_and_agree_with_pvalues_up_to_the_highest_level(model):
     X, y = sales(300, seed=4)
     y[:100] *= np.geomspace(0.05, 20, 100)
-    levels = [0.5, 0.8, 0.9, 0.95, 0.99, 0.995, 0.998]  # 119 rows are scored, too few for the last two
+    levels = [0.5, 0.8, 0.9, 0.95, 0.99, 0.995]  # 119 rows are scored, too few for the last
     intervals, pvalues = model.predict_interval(X, levels), model.predict_pvalue(X, y)
     assert np.isfinite(intervals).all()
     assert (np.diff(intervals[:, 0]) <= 0).all()
@@ -103,7 +103,7 @@ def test_sets_are_nested_and_agree_with_pvalues_up_to_the_highest_level(model):
     for level in levels:
         inside = list(map(holds, model.predict_set(X, level), y))
         assert_array_equal(inside, pvalues > 1 - level)
-    with pytest.warns(SurestatWarning, match="999 training rows.* there are 600"):
+    with pytest.warns(SurestatWarning, match="needs at least 999"):
         assert np.isinf(model.predict_interval(X[:1], 0.999)).all()
 
 

@@ -72,7 +72,8 @@ class LearnedIntervals:
     def _on_target_scale(self, centre: Floats, pieces: Pieces) -> Sets:
         rows, low, high = pieces
         low, high, floor = centre[rows] + low, centre[rows] + high, self._scale.floor
-        real, at_floor = (low <= high) & (high >= floor), np.flatnonzero(centre <= floor)
+        real = (low <= high) & ((high >= floor) | (low == -np.inf))
+        at_floor = np.flatnonzero(centre <= floor)
         ends = (self._scale.inverse(end[real]) for end in (low, high))
         zeros = np.zeros(len(at_floor))
         return Sets.unite(len(centre), [(rows[real], *ends), (at_floor, zeros, zeros)])  # type: ignore[list-item]

@@ -28,6 +28,7 @@ from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_b
 from surestat.conformal._input.groups import Groups, is_column_name, split_off_labels
 from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.table import Schema, is_named
+from surestat.conformal._input.target import target_name
 from surestat.conformal._sets.ranks import conformal_rank, rows_needed
 
 R = TypeVar("R")
@@ -98,11 +99,14 @@ class AnyModel(ConformalEstimator):
             statement += " The model must not have been fitted or tuned on the rows given to fit."
         return replace(EXACT, statement=statement)
 
-    def _read_training(self, X: Any, target: str | None, methods: Sequence[str]) -> Any:
+    def _read_training(self, X: Any, y: Any, methods: Sequence[str]) -> Any:
         """Check the options, and return the training rows as the model takes them.
 
         The user's estimator must have one of these `methods`.
         """
+        target = target_name(y)
+        if isinstance(y, np.ndarray) and y.dtype.kind == "c":
+            raise InputError("Complex data not supported: give a real target.")
         check_choice("prefit", self.prefit, (True, False))
         if self.by is not None and not is_column_name(self.by):
             raise InputError(

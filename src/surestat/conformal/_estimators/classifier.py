@@ -18,7 +18,6 @@ from surestat.conformal._calibration.rows import count_rows
 from surestat.conformal._calibration.split import FOR_LABELS
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._input.labels import places_among, training_labels, true_labels
-from surestat.conformal._input.target import target_name
 from surestat.conformal._learners.classification import ClassificationLearner
 from surestat.conformal._report.coverage import withdrawn
 from surestat.conformal._report.label_sets import LabelSets
@@ -203,7 +202,7 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         )
 
     def _fit(self, X: Any, y: Any) -> None:
-        data = self._read_training(X, target_name(y), ["predict_proba", "decision_function"])
+        data = self._read_training(X, y, ["predict_proba", "decision_function"])
         labels, codes = training_labels(y, count_rows(data))
         self.classes_ = _with_model_classes(labels, self.estimator) if self.prefit else labels
         if self.estimator is None and len(labels) > _MOST_CLASSES:

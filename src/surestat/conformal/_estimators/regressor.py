@@ -16,7 +16,7 @@ from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._estimators.intervals import IntervalRegressor
 from surestat.conformal._estimators.ridge import ConformalRidge
 from surestat.conformal._input.hashing import salted_seed
-from surestat.conformal._input.target import read_target, target_name
+from surestat.conformal._input.target import read_target
 from surestat.conformal._learners.regression import RegressionLearner
 from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Pieces, Sets
@@ -82,7 +82,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
     _scored_share = FOR_INTERVALS
 
     def _fit(self, X: Any, y: Any) -> None:
-        data = self._read_training(X, target_name(y), ["predict"])
+        data = self._read_training(X, y, ["predict"])
         target = read_target(y, count_rows(data))
         is_plain = self.estimator is None and self.by is None
         keeps_rows = is_plain and len(target) <= _MOST_KEPT_ROWS and data.size <= _MOST_KEPT_CELLS
@@ -102,14 +102,13 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
 
     @property
     def _scored(self) -> int:
-        return self._training_rows if self._all_rows else len(self.scored_rows_)
+        return len(self.scored_rows_)
 
-    def _scored_at(self, level: float) -> int:
-        return self._scored if self._needs_all_rows(level) else len(self.scored_rows_)
+    def _scored_at(self, level: float) -> int | None:
+        return self._ridge._scored if self._needs_all_rows(level) else self._scored
 
     def _needs_all_rows(self, level: float) -> bool:
-        scored = len(self.scored_rows_)
-        return self._all_rows is not None and conformal_rank(level, scored) > scored
+        return self._all_rows is not None and conformal_rank(level, self._scored) > self._scored
 
     @property
     def _ridge(self) -> ConformalRidge:
@@ -140,9 +139,9 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
             return self._ridge._sets(rows, levels)
         if self.by is not None:
             self._warn_of_small_groups(rows, max(levels), "Their sets are the whole line.")
-        scored = len(self.scored_rows_)
+        highest = self._scored / (self._scored + 1)
         high = [level for level in levels if self._needs_all_rows(level)]
-        sets = self._ranked_sets(rows, [scored / (scored + 1) if p in high else p for p in levels])
+        sets = self._ranked_sets(rows, [highest if p in high else p for p in levels])
         if not high:
             return sets
         # The union keeps the sets nested, and ridge's alone covers at these levels.
@@ -160,7 +159,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
             return self._ridge._pvalues(rows, y)
         parts = self._in_parts(lambda c, data, at: c.pvalues(data, rows.groups[at], y[at]), rows)
         pvalues = gathered(parts)
-        least = pvalues <= conformal_pvalue(np.zeros(1, dtype=int), len(self.scored_rows_))
+        least = pvalues <= conformal_pvalue(np.zeros(1, dtype=int), self._scored)
         if self._all_rows and least.any():
             finer = self._ridge._pvalues(self._ridge._read(rows.raw), y)
             pvalues[least] = np.minimum(pvalues, finer)[least]

@@ -24,6 +24,7 @@ def distinct_labels(y: Any, rows: int) -> tuple[NDArray[Any], Integers]:
     """Return the sorted labels, in their own type, and each row's place in them or `MISSING`."""
     if y is None:
         raise InputError("The model requires y to be passed, but the target y is None.")
+    y = y if hasattr(y, "__len__") else np.asarray(y)
     if len(shape := getattr(y, "shape", None) or np.asarray(y, dtype=object).shape) != 1:
         if shape[1:] != (1,):
             raise InputError(f"y has shape {shape}; give one label a row.")
