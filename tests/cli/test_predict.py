@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from surestat.conformal import ConformalRidge
+from surestat.conformal import ConformalClassifier, ConformalRegressor
 
 LINE = "predict train.csv new.csv --target price"
 ENDS = ["lower", "upper"]
@@ -23,7 +23,7 @@ def houses(run):
     train, new = table[:60], table[60:].with_columns(id=pl.Series(f"{i:03}" for i in range(30)))
     train.write_csv("train.csv")
     new.write_csv("new.csv")
-    model = ConformalRidge(standardize=True).fit(train.drop("price"), train["price"])
+    model = ConformalRegressor().fit(train.drop("price"), train["price"])
     return new, model.assess(new["area", "town"], new["price"])
 
 
@@ -55,12 +55,57 @@ def test_new_rows_need_no_target_and_may_be_saved_otherwise(run, houses):
     assert "ignored: 'note'" in done.err
 
 
-@pytest.mark.parametrize("model", ["kernel-ridge", "lasso", "huber", "quantile"])
+@pytest.mark.parametrize("model", ["ridge", "kernel-ridge", "lasso", "huber", "quantile"])
 def test_every_model_runs_and_repeats(run, houses, model):
     first, second = (run(f"{LINE} --model {model} --level 0.8 --json") for _ in range(2))
     assert first.out == second.out
     assert json.loads(first.out)["coverage"] > 0.5
     assert json.loads(first.out)["median_width"] < 150
+
+
+def test_by_gives_coverage_in_each_level_even_of_a_kept_column(run, houses):
+    done = run(f"{LINE} --by TOWN --keep town --exclude id --json")
+    result = json.loads(done.out)
+    assert list(result["groups"]) == ["Bath", "Ely", "Wells"]
+    assert "within each level of 'town'" in result["guarantee"]["statement"]
+    assert "fewer in 'Bath'" in done.err
+
+
+def test_a_withdrawn_guarantee_is_said_even_when_the_table_is_piped(run, houses):
+    houses[0].with_columns(pl.col("area") + 500).drop("id", "price").write_csv("new.csv")
+    assert "No coverage is guaranteed" in run(LINE).err
+
+
+@pytest.mark.parametrize(
+    ("labels", "option"),
+    [
+        (["bad", "good"], ""),
+        (["no", "yes"], ""),
+        (["false", "true"], ""),
+        (["0", "1"], ""),
+        (["3", "7"], "--classify"),
+    ],
+)
+def test_classes_get_sets_of_labels(run, labels, option):
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=130).round(3)
+    y = np.array(labels)[(x + rng.normal(size=130) > 0).astype(int)]
+    table = pl.DataFrame({"x": x, "y": y})
+    table[:100].write_csv("train.csv")
+    table[100:].write_csv("new.csv")
+    done = run(f"predict train.csv new.csv --target y {option} --out out.csv --report out.html")
+    assert "sets of 'y' for 30 new rows" in done.out
+    model = ConformalClassifier().fit(table[:100, ["x"]], y[:100])
+    sets, written = model.predict_set(table[100:, ["x"]]), pl.read_csv("out.csv", infer_schema=False)
+    assert written["prediction"].to_list() == model.predict(table[100:, ["x"]]).tolist()
+    assert written["set"].fill_null("").to_list() == ["|".join(model.classes_[row]) for row in sets]
+    assert written["set_size"].cast(int).to_list() == sets.sum(axis=1).tolist()
+
+
+def test_zeros_and_ones_can_still_be_numbers(run):
+    pl.DataFrame({"x": range(30), "y": [0, 1] * 15}).write_csv("train.csv")
+    done = run("predict train.csv train.csv --target y --no-classify")
+    assert done.out.startswith("prediction,lower,upper")
 
 
 @pytest.mark.parametrize("on_cluster", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -81,7 +126,12 @@ def test_a_folder_of_parquet_files_gives_the_same(run, houses, request, on_clust
     [
         ("predict train.csv new.csv --target prise", "Did you mean 'price'"),
         ("predict new.csv train.csv --target price", "no column 'id' in train.csv"),
-        ("predict train.csv new.csv --target town", "regression needs numbers"),
+        ("predict train.csv new.csv --target town --model ridge", "regression needs numbers"),
+        ("predict train.csv new.csv --target town --no-classify", "regression needs numbers"),
+        (f"{LINE} --classify", "is not a class"),
+        (f"{LINE} --classify --model lasso", "leave it out to use --classify"),
+        (f"{LINE} --by twon", "Did you mean 'town'"),
+        (f"{LINE} --by price", "must be a predictor"),
         ("predict train.csv new.csv --target area", "'area' is missing (NaN) at row index 3"),
         (f"{LINE} --level 90", "--level is 90"),
         (f"{LINE} --exclude aera", "Did you mean 'area'"),
