@@ -14,15 +14,14 @@ from surestat.conformal._learners.ensemble import SMOOTHED_ROWS, assemble
 from surestat.conformal._learners.features import Features
 from surestat.conformal._learners.gaussian_process import GaussianProcess, Posterior
 from surestat.conformal._learners.spread import Spread, spread_by_prediction
+from surestat.conformal._learners.tails import LEAST_SPREAD, Tails
 from surestat.conformal._learners.target_scale import TargetScale, candidate_scales
 
 # Held-out errors flatter whichever learner was tuned hardest, so the stack is shrunk towards equal
-# weights, by a prior worth so many rows. So are the two sides of the spread towards each other.
+# weights, by a prior worth so many rows.
 _STACK_PRIOR_ROWS = 40
-_SYMMETRY_PRIOR_ROWS = 100
 _MISS_RATES = np.array([0.05, 0.1, 0.2])  # at which the scales are compared
 _SCORE_TOLERANCE = 1.03
-_LEAST_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -71,16 +70,14 @@ class RegressionLearner:
         signs = self._signs(predictions, variance)
         residuals = z[:, 0] - signs[:, 0]
         self._spread, spreads = Spread.fit(inputs, signs, residuals)
-        self._median, self._below, self._above = _shape(residuals / spreads)
+        self._tails = Tails(signs[:, 0], residuals, spreads)
 
     def __call__(self, values: Floats) -> Forecast:
         """Return the forecasts of other rows."""
         inputs = self._features(values)
         predictions, posterior = self._ensemble(inputs)
         signs = self._signs(predictions, posterior.variance())
-        spreads = self._spread(inputs, signs)
-        centre = signs[:, 0] + self._median * spreads
-        return Forecast(centre, self._below * spreads, self._above * spreads, posterior)
+        return Forecast(*self._tails(signs[:, 0], self._spread(inputs, signs)), posterior)
 
     def _signs(self, predictions: Floats, variance: Floats) -> Floats:
         by_learner = predictions[:, 0]
@@ -109,7 +106,7 @@ def _best_scale(
         low, high = scale.inverse(centre + points[..., None] * spreads)
         missed = np.maximum(low - y, 0) + np.maximum(y - high, 0)
         scores[k] = np.mean(high - low + 2 / _MISS_RATES[:, None] * missed)
-        losses[k] = np.log(np.abs(residuals).mean() + _LEAST_SPREAD) - scale.log_slope(y).mean()
+        losses[k] = np.log(np.abs(residuals).mean() + LEAST_SPREAD) - scale.log_slope(y).mean()
     return int(np.where(scores <= _SCORE_TOLERANCE * scores.min(), losses, np.inf).argmin())
 
 
@@ -117,14 +114,5 @@ def _stacking_weights(predictions: Floats, z: Floats) -> Floats:
     """Return non-negative least squares weights, shrunk towards an average."""
     count = predictions.shape[1]
     least_error = np.square(z[:, None] - predictions).mean(axis=0).min()
-    prior = np.sqrt(_STACK_PRIOR_ROWS * least_error + _LEAST_SPREAD) * np.eye(count)
+    prior = np.sqrt(_STACK_PRIOR_ROWS * least_error + LEAST_SPREAD) * np.eye(count)
     return nnls(np.vstack([predictions, prior]), np.append(z, prior.diagonal() / count))[0]
-
-
-def _shape(scaled: Floats) -> tuple[float, float, float]:
-    """Return the median of the scaled residuals, and its distances to their 5% and 95% points."""
-    low, median, high = np.quantile(scaled, [0.05, 0.5, 0.95])
-    half = max((high - low) / 2, np.abs(scaled - median).mean(), _LEAST_SPREAD)
-    skew = (high + low - 2 * median) / 2 * len(scaled) / (len(scaled) + _SYMMETRY_PRIOR_ROWS)
-    skew = np.clip(skew, -0.9 * half, 0.9 * half)
-    return median, half - skew, half + skew

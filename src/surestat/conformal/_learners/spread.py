@@ -42,15 +42,15 @@ class GammaRegression:
     ) -> tuple["GammaRegression", Floats]:
         """Return the model at the best of the `penalties`, and its leave-one-out predictions.
 
-        `sizes` have mean 1. With this link Fisher scoring has constant weights, so each step is a
-        ridge fit with the same matrix, and the last one's leverages give the held-out values.
+        With this link Fisher scoring has constant weights, so each step is a ridge fit with the
+        same matrix, and the last one's leverages give the held-out values.
         """
         mean = X.mean(axis=0)
         X = X - mean
         gram, fits = X.T @ X, []
         for penalty in penalties:
             solution = X @ np.linalg.inv(gram + np.diag(penalty))
-            fitted = np.zeros(len(X))
+            fitted = np.full(len(X), np.log(sizes.mean()))
             for _ in range(_SCORING_STEPS):
                 working = fitted + _excess(sizes, fitted)
                 coefficients = working @ solution
@@ -72,7 +72,7 @@ class Spread:
         self._typical = signs[:, 1].mean() + 1e-12
         logs = self._logs(signs)
         self._mean, self._deviation = logs.mean(axis=0), logs.std(axis=0) + 1e-9
-        self._knots = np.quantile(self._standardised(signs)[:, 0], _KNOTS)
+        self._knots = spline_knots(self._standardised(signs)[:, 0])
         self._columns = np.sort(np.argsort(-np.abs((sizes - 1) @ design))[:_MOST_COLUMNS])
 
     @classmethod
@@ -81,7 +81,7 @@ class Spread:
 
         `signs` is (n, 3): the held-out prediction, disagreement and variance of each row.
         """
-        n, sizes = len(residuals), relative_sizes(residuals)
+        n, sizes = len(residuals), _relative_sizes(residuals)
         self = cls(signs, inputs.design, sizes)
         signs = self._standardised(signs)
         fixed = np.full(signs.shape[1] + len(_KNOTS), _SIGN_PENALTY)
@@ -114,7 +114,12 @@ class Spread:
         return np.hstack([signs, spline, inputs.design[:, self._columns]])
 
 
-def relative_sizes(residuals: Floats) -> Floats:
+def spline_knots(predictions: Floats) -> Floats:
+    """Return the knots of a linear spline of the prediction."""
+    return np.quantile(predictions, _KNOTS)
+
+
+def _relative_sizes(residuals: Floats) -> Floats:
     """Return the distances from the median, scaled to a mean of about 1 and kept above 0."""
     distances = np.abs(residuals - np.median(residuals))
     return distances / (distances.mean() or 1.0) + 1e-3
@@ -124,7 +129,7 @@ def spread_by_prediction(predictions: Floats, residuals: Floats) -> Floats:
     """Return a quick held-out spread that depends on the prediction alone."""
     x = np.clip((predictions - predictions.mean()) / (predictions.std() + 1e-9), -3, 3)
     X, penalty = np.column_stack([x, np.abs(x)]), np.full(2, _SIGN_PENALTY)
-    return np.exp(GammaRegression.fit(X, relative_sizes(residuals), [penalty])[1])
+    return np.exp(GammaRegression.fit(X, _relative_sizes(residuals), [penalty])[1])
 
 
 def _trees(inputs: Inputs, signs: Floats) -> NDArray[np.float32]:
