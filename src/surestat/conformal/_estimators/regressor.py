@@ -22,7 +22,7 @@ from surestat.conformal._sets.ranks import conformal_pvalue, conformal_rank
 from surestat.conformal._sets.sets import Pieces, Sets
 
 # With fewer rows, none can be spared: exact ridge both fits and scores them all.
-_FEWEST_ROWS = 60
+_FEWEST_ROWS = 50
 # Up to this size the training rows are kept, for levels that the scored rows cannot reach.
 _MOST_KEPT_ROWS, _MOST_KEPT_CELLS = 10_000, 10**6
 
@@ -67,7 +67,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
 
     Notes
     -----
-    Our own model gives way to the exact sets of `ConformalRidge` below 60 rows, and is joined by
+    Our own model gives way to the exact sets of `ConformalRidge` below 50 rows, and is joined by
     them at a level that the scored rows are too few for. Those sets may hold negative values.
 
     Examples
