@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
-from benchmarks.conformal import paths, ridge
+from benchmarks.conformal import flexible, paths, ridge
 from benchmarks.harness import Row
 
-PEERS = tuple(dict.fromkeys(ridge.PEERS + paths.PEERS))
+PEERS = tuple(dict.fromkeys(flexible.PEERS + ridge.PEERS + paths.PEERS))
 
 
 def sweep() -> Iterator[Row]:
-    """Time the ridge estimators, then those that follow a path."""
+    """Time the flexible estimators, the ridges, and those that follow a path."""
+    yield from flexible.sweep()
     yield from ridge.sweep()
     yield from paths.sweep()

@@ -57,7 +57,9 @@ def _real_tables() -> Iterator[Row]:
     ours, theirs = _typical(_ours, cases), _typical(partial(_theirs, peers.mapie_cv_plus), cases)
     yield headline(versus(case, ours, _CV_PLUS, theirs, at_least=1))
     theirs = _typical(partial(_theirs, peers.mapie_quantile), cases)
-    yield versus(case, ours, "MAPIE's quantile regression", theirs, remark="its intervals are wider")
+    yield versus(
+        case, ours, "MAPIE's quantile regression", theirs, remark="its intervals are wider"
+    )
 
     cases = [next(tables.splits(source))[:3] for source in list(tables.CLASSES.values())[:5]]
     case = f"sets of labels, fit and predict: geometric mean of {len(cases)} real tables"
@@ -71,7 +73,9 @@ def _axes() -> Iterator[Row]:
     for n, d, m in (2000, 20, 1000), (20_000, 20, 1000), (2000, 200, 1000), (2000, 20, 10_000):
         problem = _curved(n, d, m)
         ours = best_time(partial(_ours, *problem), budget=_ONE_RUN)
-        theirs = peer_time("mapie", partial(_theirs, peers.mapie_cv_plus, *problem), budget=_ONE_RUN)
+        theirs = peer_time(
+            "mapie", partial(_theirs, peers.mapie_cv_plus, *problem), budget=_ONE_RUN
+        )
         yield versus(f"flexible, ({n:,}, {d}), {m:,} new rows", ours, _CV_PLUS, theirs, at_least=1)
 
     X, y, new = _curved(2000, 20, 1)
@@ -84,7 +88,9 @@ def _large() -> Iterator[Row]:
     X, y, _ = _curved(100_000, 20, 0)
     X["note"] = [f"order {k}: " + "some words " * 20 for k in range(len(X))]
     size = len(pickle.dumps(ConformalRegressor().fit(X, y))) / 1e6
-    yield alone("flexible, the pickle after (100,000, 20) and free text", size, unit="MB", at_most=20)
+    yield alone(
+        "flexible, the pickle after (100,000, 20) and free text", size, unit="MB", at_most=20
+    )
     process = run_process(["-c", _MILLION_ROWS], Path.cwd())
     yield alone("flexible, (1,000,000, 20), the whole process", process.seconds)
     yield alone("its peak memory", process.megabytes, unit="MB", at_most=2000)

@@ -1,6 +1,7 @@
-"""The flexible model against peers on real tables: ``python -m benchmarks.conformal.flexible_accuracy``.
+"""The flexible model against its peers, on real tables.
 
-It rewrites the measured section of docs/conformal/flexible.md, in about ten minutes.
+``python -m benchmarks.conformal.flexible_accuracy`` rewrites the measured section of
+docs/conformal/flexible.md, in about ten minutes.
 """
 
 import logging
@@ -86,7 +87,8 @@ def _diamonds() -> str:
     shares = ", ".join(f"{group.coverage:.1%}" for group in result.groups.values())
     return (
         f"Fitted to 5,000 diamonds, it covers {shares} of the others in the bands of carats that "
-        f"are cut at {', '.join(map(str, edges))}. Its least lower bound is ${result.lower.min():.0f}."
+        f"are cut at {', '.join(map(str, edges))}. Its least lower bound is "
+        f"${result.lower.min():.0f}."
     )
 
 

@@ -37,7 +37,7 @@ def mapie_quantile(X: pd.DataFrame, y: Any) -> Predict:
 
 
 def crepes_forest(X: pd.DataFrame, y: Any) -> Predict:
-    """crepes on a random forest's out-of-bag residuals, normalized by its trees' variance."""
+    """Crepes on a random forest's out-of-bag residuals, normalized by its trees' variance."""
     from crepes import WrapRegressor
     from crepes.extras import DifficultyEstimator
     from sklearn.ensemble import RandomForestRegressor

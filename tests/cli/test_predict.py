@@ -96,7 +96,10 @@ def test_classes_get_sets_of_labels(run, labels, option):
     done = run(f"predict train.csv new.csv --target y {option} --out out.csv --report out.html")
     assert "sets of 'y' for 30 new rows" in done.out
     model = ConformalClassifier().fit(table[:100, ["x"]], y[:100])
-    sets, written = model.predict_set(table[100:, ["x"]]), pl.read_csv("out.csv", infer_schema=False)
+    sets, written = (
+        model.predict_set(table[100:, ["x"]]),
+        pl.read_csv("out.csv", infer_schema=False),
+    )
     assert written["prediction"].to_list() == model.predict(table[100:, ["x"]]).tolist()
     assert written["set"].fill_null("").to_list() == ["|".join(model.classes_[row]) for row in sets]
     assert written["set_size"].cast(int).to_list() == sets.sum(axis=1).tolist()

@@ -1,8 +1,9 @@
 """``surestat predict``: predictions with exact conformal intervals, or sets of labels."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -86,7 +87,9 @@ def predict(
         raise InputError(f"--model {model} predicts numbers; leave it out to use --classify.")
     names = reading.names(train), reading.names(new)
     roles = _Roles.assign((str(train), str(new)), names, target, by, keep, exclude)
-    training = reading.table(train, columns=[*roles.predictors, roles.target])
+    training, rows = reading.train_and_new(
+        train, new, [*roles.predictors, roles.target], [*roles.new_predictors, *roles.new_target]
+    )
     y = training[roles.target]
     if classify is None:
         classify = model == "auto" and _holds_classes(y)
@@ -95,11 +98,14 @@ def predict(
     kept = reading.untouched(new, roles.kept).get_columns() if roles.kept else []
 
     estimator = _estimator(model, classify, roles.by, seed)
-    estimator.fit(training[roles.predictors], _as_labels(y) if classify else y)
+    words = {}
+    if classify and y.dtype == pl.Boolean:
+        words = _boolean_words(y, reading.untouched(train, [roles.target]).to_series())
+    estimator.fit(training[roles.predictors], _column(roles.target, words, training))
     with reading.cluster():
-        rows = reading.rows(new, columns=[*roles.new_predictors, *roles.new_target], like=training)
-        observed = _select(rows, roles.new_target[0]) if roles.new_target else None
-        X = _select(rows, roles.new_predictors)
+        X, observed = _apply(itemgetter(roles.new_predictors), rows), None
+        if roles.new_target:
+            observed = _apply(partial(_column, roles.new_target[0], words), rows)
         result = estimator.assess(X, observed, roles.by, confidence_level=level)
 
     output.write_report(result)
@@ -139,7 +145,9 @@ class _Roles:
         target = find_column(target, train_names, train)
         by = None if by is None else find_column(by, train_names, train)
         if by is not None and _matching([by], [target, *exclude]):
-            raise InputError(f"--by {by!r} must be a predictor, not the target or an excluded column.")
+            raise InputError(
+                f"--by {by!r} must be a predictor, not the target or an excluded column."
+            )
         kept = list(dict.fromkeys(find_column(name, new_names, new) for name in keep))
         for name in _without(exclude, new_names):
             find_column(name, train_names, train)
@@ -170,11 +178,16 @@ def _holds_classes(target: "pl.Series") -> bool:
     return not target.dtype.is_temporal()
 
 
-def _as_labels(target: "pl.Series") -> "pl.Series":
-    """Return whole numbers as integers, so that a class is written 1 and not 1.0."""
-    if target.dtype.is_float() and ((whole := target.cast(int, strict=False)) == target).all():
-        return whole
-    return target
+def _boolean_words(target: "pl.Series", cells: "pl.Series") -> dict[bool, str]:
+    """Return the file's own words for true and false, such as yes and no."""
+    first = [target.index_of(value) for value in (False, True)]
+    if None in first or cells.dtype == target.dtype:
+        return {}
+    return {value: cells[row].strip() for value, row in zip((False, True), first, strict=True)}
+
+
+def _column(name: str, words: dict[bool, str], table: "pl.DataFrame") -> "pl.Series":
+    return table[name].replace_strict(words, default=None) if words else table[name]
 
 
 def _interval_columns(result: Any) -> list["pl.Series"]:
@@ -204,6 +217,5 @@ def _without(names: Sequence[str], unwanted: Sequence[str]) -> list[str]:
     return [name for name in names if name not in matching]
 
 
-def _select(rows: Any, columns: str | list[str]) -> Any:
-    pick = itemgetter(columns)
+def _apply(pick: Callable[["pl.DataFrame"], Any], rows: Any) -> Any:
     return rows.transformed(pick) if isinstance(rows, Partitions) else pick(rows)

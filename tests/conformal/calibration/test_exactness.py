@@ -87,7 +87,9 @@ def test_ends_agree_with_refits(kind, level):
         ends = pieces[np.isfinite(pieces)]
         step = 1e-5 * (1 + np.abs(ends))
         for candidate in [*(ends - step), *(ends + step), -1e7, -3, 0, 0.5, 30, 1e7]:
-            expected = refitted_pvalue(learner, np.vstack([X[3:], row]), np.append(y[3:], candidate))
+            expected = refitted_pvalue(
+                learner, np.vstack([X[3:], row]), np.append(y[3:], candidate)
+            )
             assert holds(pieces, candidate) == (expected > 1 - level + 1e-9)
             found = calibrated.pvalues(row[None], ONE_GROUP[:1], np.array([candidate]))
             assert_allclose(found, expected)

@@ -28,7 +28,9 @@ def parts(n, seed=0):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"a": rng.normal(size=n), "b": rng.normal(size=n)})
     X["shift"] = rng.choice(["day", "night"], n, p=[0.8, 0.2])
-    odds = np.exp(np.where(X["shift"] == "day", 3, 0.7) * np.array([X["a"], X["b"] ** 2 - 1, 0 * X["a"]]))
+    odds = np.exp(
+        np.where(X["shift"] == "day", 3, 0.7) * np.array([X["a"], X["b"] ** 2 - 1, 0 * X["a"]])
+    )
     chances = (odds / odds.sum(axis=0)).T
     codes = (rng.random((n, 1)) > chances.cumsum(axis=1)).sum(axis=1)
     return X, pd.Series(GRADES[codes], name="grade"), chances

@@ -137,7 +137,11 @@ def test_an_unseen_level_of_the_only_predictor_gets_a_usable_set(new):
 
 @pytest.mark.parametrize(
     "estimator",
-    [None, make_pipeline(SimpleImputer(), LinearRegression()), HistGradientBoostingRegressor(max_iter=20)],
+    [
+        None,
+        make_pipeline(SimpleImputer(), LinearRegression()),
+        HistGradientBoostingRegressor(max_iter=20),
+    ],
 )
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, np.asarray])
 def test_a_column_missing_only_in_the_new_rows_keeps_its_coverage(estimator, convert):

@@ -39,8 +39,10 @@ def test_without_splines_the_additive_model_is_scikit_learns_ridge(d):
 def test_the_gaussian_process_is_scikit_learns():
     X, z = curved(50)
     process, held_out, variances = GaussianProcess.fit(X, np.arange(3), z)
-    kernel, new = process._kernel, curved(5, seed=1)[0]
-    theirs = kernel.matern * Matern(np.sqrt(3) / kernel.relevance) + kernel.linear * DotProduct(1e-9)
+    kernel, new = process.kernel, curved(5, seed=1)[0]
+    theirs = kernel.matern * Matern(np.sqrt(3) / kernel.relevance) + kernel.linear * DotProduct(
+        1e-9
+    )
     peer = GaussianProcessRegressor(theirs, alpha=1.0, optimizer=None)
     mean, posterior = process(new)
     expected, covariance = peer.fit(X, z).predict(new, return_cov=True)

@@ -100,12 +100,15 @@ class LeaveOneOut:
         limits = LIMIT * np.array([-new.below, new.above]) - k @ self._dual
         for group, rows in members(groups):
             others = self._members.get(group, np.empty(0, dtype=int))
-            yield rows, _Lines(
-                heights[rows][:, others],
-                slopes[rows][:, others],
-                (self._scored.forecast.below[others], self._scored.above[others]),
-                (new.below[rows], new.above[rows]),
-                limits[:, rows],
+            yield (
+                rows,
+                _Lines(
+                    heights[rows][:, others],
+                    slopes[rows][:, others],
+                    (self._scored.forecast.below[others], self._scored.above[others]),
+                    (new.below[rows], new.above[rows]),
+                    limits[:, rows],
+                ),
             )
 
 
@@ -144,7 +147,10 @@ class _Lines:
         when that falls below t of its spreads, and returns if it crosses zero and outgrows t again.
         """
         negative, (below, above) = self.heights < 0, self.spreads
-        near, far = np.where(negative, 1 / below, 1 / above), np.where(negative, 1 / above, 1 / below)
+        near, far = (
+            np.where(negative, 1 / below, 1 / above),
+            np.where(negative, 1 / above, 1 / below),
+        )
         size, closing = np.abs(self.heights), np.where(negative, -self.slopes, self.slopes)
         start, near, far_rate = size * near + TIE, closing * near, closing * far
         for step in (-self.new_spreads[0], self.new_spreads[1]):

@@ -12,8 +12,9 @@ import numpy as np
 
 from surestat._core.types import Integers
 from surestat.conformal._calibration.ranking import members
-from surestat.conformal._calibration.rows import blanked, count_rows, find_gaps, take_rows
+from surestat.conformal._calibration.rows import blanked, count_rows, find_gaps
 from surestat.conformal._calibration.split import places_in_group
+from surestat.conformal._input.rows import take_rows
 
 C = TypeVar("C")
 

@@ -7,9 +7,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_dataframe
 from scipy.sparse import issparse
-from sklearn.utils import _safe_indexing
 
-from surestat._core.types import Integers, Mask
+from surestat._core.types import Mask
 
 
 def count_rows(data: Any) -> int:
@@ -17,15 +16,6 @@ def count_rows(data: Any) -> int:
     if isinstance(data, Mapping) and not issparse(data):
         return len(next(iter(data.values()), ()))
     return data.shape[0] if hasattr(data, "shape") else len(data)
-
-
-def take_rows(data: Any, positions: Integers) -> Any:
-    """Return a copy of the rows at these positions, in the same kind of container."""
-    if issparse(data):
-        return data.tocsr()[positions]
-    if isinstance(data, Mapping):
-        return {name: take_rows(column, positions) for name, column in data.items()}
-    return _safe_indexing(data, positions)
 
 
 def find_gaps(data: Any) -> dict[Hashable, Mask]:

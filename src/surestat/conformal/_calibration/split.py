@@ -22,7 +22,9 @@ _SHARE_OF_MANY, _MOST = 0.1, 20_000
 _SHARE_OF_LEVEL, _PLENTY_IN_LEVEL = 1 / 3, 100
 
 
-def split_rows(groups: Integers, share: Share, rng: np.random.Generator) -> tuple[Integers, Integers]:
+def split_rows(
+    groups: Integers, share: Share, rng: np.random.Generator
+) -> tuple[Integers, Integers]:
     """Return the positions of the fitting rows and of the scored rows, each in random order.
 
     Each group gives its own number of scored rows, which depends on the groups' sizes alone.

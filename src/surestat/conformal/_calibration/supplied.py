@@ -24,7 +24,9 @@ class ResidualIntervals:
         sizes = np.abs(y - points) + _ROUNDING * (np.abs(y) + np.abs(points))
         self._ranking = Ranking(sizes, groups)
 
-    def predict(self, data: Any, groups: Integers, levels: list[float]) -> tuple[Floats, list[Sets]]:
+    def predict(
+        self, data: Any, groups: Integers, levels: list[float]
+    ) -> tuple[Floats, list[Sets]]:
         """Return the point predictions, and the sets at each level."""
         points = model_points(self._model, data)
         radii = (self._ranking.thresholds(groups, level) for level in levels)

@@ -4,11 +4,12 @@ Our own learner gets the rows as a checked `Table`. The user's estimator gets th
 """
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
@@ -22,11 +23,12 @@ from surestat._core.execution.threads import count_workers, serial_blas
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers
 from surestat.conformal._calibration.patterns import Calibrations
-from surestat.conformal._calibration.rows import count_rows, find_gaps, take_rows
+from surestat.conformal._calibration.rows import count_rows, find_gaps
 from surestat.conformal._calibration.split import Share, split_rows
 from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
 from surestat.conformal._input.groups import Groups, is_column_name, split_off_labels
 from surestat.conformal._input.hashing import salted_seed
+from surestat.conformal._input.rows import take_rows
 from surestat.conformal._input.table import Schema, is_named
 from surestat.conformal._input.target import target_name
 from surestat.conformal._sets.ranks import conformal_rank, rows_needed
@@ -59,6 +61,7 @@ class AnyModel(ConformalEstimator):
     """Base of the estimators that fit a model to some training rows and score the others."""
 
     _scored_share: ClassVar[Share]
+    _complete: list[Hashable] | None = None  # the columns in which no training row has a gap
 
     def __init__(
         self,
@@ -110,8 +113,8 @@ class AnyModel(ConformalEstimator):
         check_choice("prefit", self.prefit, (True, False))
         if self.by is not None and not is_column_name(self.by):
             raise InputError(
-                f"by is a {type(self.by).__name__}; give the name of a column of X, or its position "
-                "in an array."
+                f"by is a {type(self.by).__name__}; give the name of a column of X, or its "
+                "position in an array."
             )
         if self.estimator is None:
             if self.prefit:
@@ -137,6 +140,7 @@ class AnyModel(ConformalEstimator):
         self._labels: Sequence[str] = ()
         data, groups, self._labels = self._grouped(X, data)
         rng = np.random.default_rng([salted_seed(self.random_state, target), *self._salt(data)])
+        scored: Integers
         if self.prefit:
             self.estimator_, scored = self.estimator, np.arange(len(target))
             model = self.estimator
@@ -149,16 +153,28 @@ class AnyModel(ConformalEstimator):
                 model.fit(take_rows(data, fitting), take_rows(y, fitting))
         self.scored_rows_ = scored
         self._group_sizes = np.bincount(groups[scored], minlength=len(self._labels))
+        gapped = frozenset(find_gaps(data))
+        by_name = is_named(data)
+        self._complete = [
+            n for j, n in enumerate(self._columns) if (n if by_name else j) not in gapped
+        ]
         self._calibrations = Calibrations(
             self._calibrator(model),
             (data if self.prefit else take_rows(data, scored), target[scored], groups[scored]),
-            frozenset(find_gaps(data)),
+            gapped,
             rng.permutation(len(scored)),
         )
 
+    def _omissible_columns(self) -> Collection[Hashable] | None:
+        return self._complete
+
     @property
     def _scored_by_label(self) -> dict[str, int] | None:
-        return None if self.by is None else dict(zip(self._labels, self._group_sizes.tolist(), strict=True))
+        return (
+            None
+            if self.by is None
+            else dict(zip(self._labels, self._group_sizes.tolist(), strict=True))
+        )
 
     def _fit_learner(self, values: Floats, target: Any, fitting: Integers) -> Any:
         self._schema = _with_repeated_levels(self._schema, values, fitting)
@@ -239,6 +255,8 @@ def gathered(parts: Iterator[tuple[Integers, Any]]) -> Any:
 
 
 def _indexable(X: Any) -> Any:
+    if issparse(X):
+        return X if X.format in ("csr", "csc") else X.tocsr()
     return X if hasattr(X, "__getitem__") else np.asarray(X)
 
 

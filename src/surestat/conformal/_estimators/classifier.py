@@ -171,7 +171,9 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
             self.classes_[likeliest],
             sets,
             self.classes_,
-            None if survey.targets is None else true_labels(survey.targets, len(sets), self.classes_),
+            None
+            if survey.targets is None
+            else true_labels(survey.targets, len(sets), self.classes_),
             survey.groups,
             confidence_level=level,
             target=self._target,
@@ -197,8 +199,8 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         if self._unique_share <= 1 - level:
             return None
         return (
-            f"No coverage is guaranteed, because {self._unique_share:.1%} of the training rows have "
-            "a label of their own, so new rows will often have a label that no set can hold."
+            f"No coverage is guaranteed, because {self._unique_share:.1%} of the training rows "
+            "have a label of their own, so new rows will often have one that no set can hold."
         )
 
     def _fit(self, X: Any, y: Any) -> None:
@@ -228,9 +230,9 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         return partial(LabelRanking, LabelModel(predict, known, len(self.classes_)))
 
     def _labels_of_piece(self, X: Any) -> NDArray[Any]:
-        if self.estimator is None or not hasattr(self.estimator_, "predict") or not count_rows(X):
-            return self.classes_[self._logs_of_piece(X).argmax(axis=1)]
-        return np.ravel(self.estimator_.predict(X))
+        if hasattr(self.estimator, "predict") and len(rows := self._read(X)):
+            return np.ravel(self.estimator_.predict(rows.data))
+        return self.classes_[self._logs_of_piece(X).argmax(axis=1)]
 
     def _logs_of_piece(self, X: Any) -> Floats:
         return self._by_class(lambda _ranking, logs, _groups: logs, self._read(X))
@@ -249,7 +251,9 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         both = self._by_class(answer, rows)
         return both[..., 0].argmax(axis=1), both[..., 1].astype(bool)
 
-    def _by_class(self, function: Callable[[LabelRanking, Floats, Integers], Any], rows: NewRows) -> Any:
+    def _by_class(
+        self, function: Callable[[LabelRanking, Floats, Integers], Any], rows: NewRows
+    ) -> Any:
         """Return ``function(ranking, log probabilities, groups)`` for all the rows."""
 
         def apply(ranking: LabelRanking, data: Any, positions: Integers) -> Any:

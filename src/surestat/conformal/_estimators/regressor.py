@@ -1,6 +1,6 @@
 """`ConformalRegressor`: intervals from our own flexible model, or from the user's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable
 from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
@@ -115,6 +115,9 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
         assert self._all_rows is not None
         return self._all_rows.ridge
 
+    def _omissible_columns(self) -> Collection[Hashable] | None:
+        return self._ridge._omissible_columns() if self._is_small else self._complete
+
     def _prepare(self, levels: list[float]) -> None:
         if self._is_small or any(map(self._needs_all_rows, levels)):
             self._ridge._prepare(levels)
@@ -167,7 +170,9 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
 
     def _ranked_sets(self, rows: NewRows, levels: list[float]) -> list[Sets]:
         """Return the sets from the scored rows, and leave the point predictions with the rows."""
-        parts = list(self._in_parts(lambda c, data, at: c.predict(data, rows.groups[at], levels), rows))
+        parts = list(
+            self._in_parts(lambda c, data, at: c.predict(data, rows.groups[at], levels), rows)
+        )
         rows.points = gathered((at, points) for at, (points, _) in parts)
         return [
             Sets.unite(len(rows), [_pieces(at, sets[k]) for at, (_, sets) in parts])

@@ -50,7 +50,9 @@ def training_labels(y: Any, rows: int) -> tuple[NDArray[Any], Integers]:
         raise InputError(
             f"{what} is missing (NaN) {at_row(codes.argmin())}; leave out the rows that have none."
         )
-    if labels.dtype.kind == "f" and len(odd := labels[np.isinf(labels) | (labels != labels.round())]):
+    if labels.dtype.kind == "f" and len(
+        odd := labels[np.isinf(labels) | (labels != labels.round())]
+    ):
         raise InputError(
             f"Unknown label type: continuous. {what} holds {odd[0]}, which is not a class. Use a "
             "regressor, or give the classes as text or whole numbers."

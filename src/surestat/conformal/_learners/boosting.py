@@ -30,11 +30,11 @@ class Boosting:
 
     def __call__(self, trees: NDArray[np.float32]) -> Floats:
         """Return the mean of the folds' predictions, (m, k), as log odds for classes."""
-        return sum(_raw(booster, trees, self.rounds) for booster in self.boosters) / len(self.boosters)
+        return np.mean([_raw(booster, trees, self.rounds) for booster in self.boosters], axis=0)
 
 
 def fit_boosting(
-    trees: NDArray[np.float32], target: Floats, held_rows: int, workers: int, **options: Any
+    trees: NDArray[np.float32], target: NDArray[Any], held_rows: int, workers: int, **options: Any
 ) -> tuple[Boosting, Floats] | None:
     """Return the model and held-out predictions of the first `held_rows` rows, (held_rows, k).
 

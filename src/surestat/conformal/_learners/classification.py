@@ -51,7 +51,11 @@ class ClassificationLearner:
         z /= np.sqrt(np.square(z).mean()) or 1.0
         self._features, inputs = Features.learn(values, levels, dates, z, n)
         smoothed = z[:n].astype(float)
-        objective = {"objective": "multiclass", "num_class": count} if count > 2 else {"objective": "binary"}
+        objective = (
+            {"objective": "multiclass", "num_class": count}
+            if count > 2
+            else {"objective": "binary"}
+        )
         self._ensemble, predictions = assemble(
             Additive.fit(inputs.design, self._features.continuous, smoothed),
             GaussianProcess.fit(inputs.design, self._features.sources, smoothed)[:2],

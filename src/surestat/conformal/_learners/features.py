@@ -107,6 +107,8 @@ class Features:
 
     sources: Integers
     continuous: Mask
+    _gapped: Integers
+    _examples: NDArray[np.float32]
 
     def __init__(self, values: Floats, levels: Mapping[int, int], numbers: Numbers) -> None:
         self._numbers, self._categories = numbers, list(levels)
@@ -197,7 +199,9 @@ class Features:
             return own
         # What the numbers explain would only be noise in the means.
         slopes = _ridge(np.nan_to_num(numbers), target[: len(numbers)], 1 + numbers.shape[1])
-        explained = [np.nan_to_num(self._numbers(values[r])) @ slopes for r in blocks(n, _BLOCK_ROWS)]
+        explained = [
+            np.nan_to_num(self._numbers(values[r])) @ slopes for r in blocks(n, _BLOCK_ROWS)
+        ]
         residuals = target - np.concatenate(explained)
         size = _FOLDS * len(self._counts)
         for place, codes in enumerate(self._codes(values)[:, self._with_effects].T):

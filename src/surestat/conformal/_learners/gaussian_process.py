@@ -70,13 +70,19 @@ class Posterior:
         return outside + self.uncertain @ other.uncertain.T
 
 
+@dataclass(frozen=True)
 class GaussianProcess:
-    """The fitted process. Make it with `fit`."""
+    """The fitted process: a ridge regression on the whitened kernel values at the `landmarks`.
 
-    def __init__(self, kernel: Kernel, landmarks: Floats) -> None:
-        self._kernel, self._landmarks = kernel, landmarks.copy()
-        prior = kernel(landmarks, landmarks)
-        self._whiten = _inverse_factor(prior, _JITTER * prior.diagonal().mean())
+    `whiten` and `shrink` are the inverse Cholesky factors of the landmarks' kernel matrix and of
+    the ridge regression's matrix.
+    """
+
+    kernel: Kernel
+    landmarks: Floats
+    whiten: Floats
+    shrink: Floats
+    weights: Floats
 
     @classmethod
     def fit(
@@ -87,24 +93,27 @@ class GaussianProcess:
         The `target` is centred, with unit variance. Columns of one source share a length scale.
         """
         rows = int(np.clip(len(design) // 8, *_TUNING_ROWS))
-        self = cls(_tuned_kernel(design[:rows], sources, target[:rows]), design[:_LANDMARKS])
-        spanned = self._spanned(design)
-        self._shrink = _inverse_factor(spanned.T @ spanned, 1.0)
-        posterior = Posterior(self._kernel, design, spanned, _times(spanned, self._shrink))
-        self._weights = posterior.uncertain.T @ target
-        leverage = _squared_lengths(posterior.uncertain)
+        kernel = _tuned_kernel(design[:rows], sources, target[:rows])
+        landmarks = design[:_LANDMARKS].copy()
+        prior = kernel(design, landmarks)
+        whiten = _inverse_factor(prior[:_LANDMARKS].copy(), _JITTER * prior.diagonal().mean())
+        spanned = _times(prior, whiten)
+        shrink = _inverse_factor(spanned.T @ spanned, 1.0)
+        uncertain = _times(spanned, shrink)
+        weights = uncertain.T @ target
+
+        leverage = _squared_lengths(uncertain)
         inflation = 1 / np.maximum(1 - leverage, 1e-9)
-        residuals = (target - posterior.uncertain @ self._weights) * inflation[:, None]
-        return self, target - residuals, posterior.variance() + leverage * (inflation - 1)
+        held_out = target - (target - uncertain @ weights) * inflation[:, None]
+        variance = Posterior(kernel, design, spanned, uncertain).variance()
+        process = cls(kernel, landmarks, whiten, shrink, weights)
+        return process, held_out, variance + leverage * (inflation - 1)
 
     def __call__(self, design: Floats) -> tuple[Floats, Posterior]:
         """Return the predictions, (m, k), and their uncertainty."""
-        spanned = self._spanned(design)
-        uncertain = _times(spanned, self._shrink)
-        return uncertain @ self._weights, Posterior(self._kernel, design, spanned, uncertain)
-
-    def _spanned(self, design: Floats) -> Floats:
-        return _times(self._kernel(design, self._landmarks), self._whiten)
+        spanned = _times(self.kernel(design, self.landmarks), self.whiten)
+        uncertain = _times(spanned, self.shrink)
+        return uncertain @ self.weights, Posterior(self.kernel, design, spanned, uncertain)
 
 
 def _tuned_kernel(design: Floats, sources: Integers, target: Floats) -> Kernel:
@@ -144,7 +153,9 @@ def negative_log_posterior(
     decay *= precision
     by_column = (scaled * (decay @ scaled)).sum(axis=0) - decay.sum(axis=1) @ scaled**2
     by_variance = [np.vdot(precision, correlations), np.vdot(precision, gram), precision.trace()]
-    gradient = np.append(np.bincount(sources, matern * by_column), np.exp(logs[-3:]) * by_variance / 2)
+    gradient = np.append(
+        np.bincount(sources, matern * by_column), np.exp(logs[-3:]) * by_variance / 2
+    )
 
     lengths, variances = np.split(logs - prior, [-3])
     lengths -= _POOLING * lengths.mean()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from surestat._core.types import Floats
-from surestat.conformal._learners.boosting import fit_boosting
+from surestat.conformal._learners.boosting import Boosting, fit_boosting
 from surestat.conformal._learners.features import Inputs
 
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9)  # of the spline of the prediction, as quantiles
@@ -68,6 +68,10 @@ class GammaRegression:
 class Spread:
     """A positive multiple of the expected absolute error. Make it with `fit`."""
 
+    _linear: GammaRegression
+    _boosting: Boosting | None
+    _exponents: Floats
+
     def __init__(self, signs: Floats, design: Floats, sizes: Floats) -> None:
         self._typical = signs[:, 1].mean() + 1e-12
         logs = self._logs(signs)
@@ -89,7 +93,9 @@ class Spread:
         self._linear, linear = GammaRegression.fit(self._basis(inputs, signs), sizes, penalties)
         self._boosting, parts = None, linear[:, None]
         if n >= _BOOSTING_ROWS and (
-            boosted := fit_boosting(_trees(inputs, signs), _excess(sizes, linear), n, 1, **_BOOSTING)
+            boosted := fit_boosting(
+                _trees(inputs, signs), _excess(sizes, linear), n, 1, **_BOOSTING
+            )
         ):
             self._boosting, parts = boosted[0], np.hstack([parts, boosted[1]])
         self._exponents = _TEMPERING * _exponents(sizes, parts)
@@ -104,7 +110,9 @@ class Spread:
 
     def _logs(self, signs: Floats) -> Floats:
         centre, disagreement, variance = signs.T
-        return np.column_stack([centre, np.log(disagreement / self._typical + 0.3), np.log1p(variance)])
+        return np.column_stack(
+            [centre, np.log(disagreement / self._typical + 0.3), np.log1p(variance)]
+        )
 
     def _standardised(self, signs: Floats) -> Floats:
         return np.clip((self._logs(signs) - self._mean) / self._deviation, -4, 4)

@@ -63,9 +63,9 @@ def _trend(basis: Floats, errors: Floats, spreads: Floats) -> GammaRegression | 
     logs[side] = held_out
     factor = np.quantile(errors / np.exp(logs), 1 - _TAIL)
 
-    def pinball_loss(reaches: Floats) -> float:
+    def pinball_loss(reaches: Floats | float) -> float:
         return float(spreads @ (reaches + np.maximum(errors - reaches, 0) / _TAIL))
 
-    if pinball_loss(factor * np.exp(logs)) >= pinball_loss(reach):
+    if pinball_loss(factor * np.exp(logs)) >= pinball_loss(float(reach)):
         return None
     return GammaRegression(model.coefficients, model.intercept + np.log(factor / reach))

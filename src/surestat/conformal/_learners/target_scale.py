@@ -3,6 +3,7 @@
 Each is increasing, so a set found on one scale maps back to a set with the same coverage.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +13,8 @@ from surestat._core.types import Floats
 
 Kind = Literal["identity", "square root", "logarithm", "asinh"]
 
-_CURVES = {
+# Each curve, its inverse and its derivative.
+_CURVES: dict[Kind, tuple[Callable[[Floats], Floats], ...]] = {
     "identity": (np.positive, np.positive, np.ones_like),
     "square root": (np.sqrt, np.square, lambda x: 0.5 / np.sqrt(x)),
     "logarithm": (np.log, np.exp, np.reciprocal),
@@ -82,7 +84,9 @@ def candidate_scales(y: Floats) -> list[tuple[TargetScale, Floats]]:
         offset = typical * (0.02 if least > 0 else 0.5)
         shapes += [("square root", -offset, typical), ("logarithm", -offset, typical)]
     scales = (
-        TargetScale(kind, origin, unit, ((least - origin) / unit, (most - origin) / unit), least >= 0)
+        TargetScale(
+            kind, origin, unit, ((least - origin) / unit, (most - origin) / unit), least >= 0
+        )
         for kind, origin, unit in shapes
     )
     return [_standardised(scale, y) for scale in scales]

@@ -109,7 +109,9 @@ class LabelSets(Result):
             found = _by_group(groups, result.known, covered, sets)
             result = replace(result, by=groups.name, groups=found)
         if result.guarantee.kind != "none" and (
-            sentence := withdrawal_for_misses(covered[result.known], result.confidence_level, result._scored)
+            sentence := withdrawal_for_misses(
+                covered[result.known], result.confidence_level, result._scored
+            )
         ):
             result = replace(result, guarantee=withdrawn(sentence), _withdrawal=sentence)
         return result
@@ -161,12 +163,14 @@ class LabelSets(Result):
     def _answer(self) -> str:
         rows, level = len(self.sets), f"{100 * self.confidence_level:.10g}%"
         of = f" of {self.target!r}" if self.target else ""
-        answer = (
-            f"The {level} set{of} for the new row holds {listing(self.classes[self.sets[0]].tolist())}"
-            if rows == 1
-            else f"The {level} sets{of} for {rows:,} new rows hold {self.mean_size:.2f} of "
-            f"{len(self.classes):,} labels on average"
-        )
+        if rows == 1:
+            labels = self.classes[self.sets[0]].tolist()
+            answer = f"The {level} set{of} for the new row holds {listing(labels)}"
+        else:
+            answer = (
+                f"The {level} sets{of} for {rows:,} new rows hold {self.mean_size:.2f} of "
+                f"{len(self.classes):,} labels on average"
+            )
         if self.coverage is None:
             return f"{answer}."
         return (
