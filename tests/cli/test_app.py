@@ -222,7 +222,7 @@ def documented_options():
         paragraphs = page.read_text(encoding="utf-8").split("\n\n")
         text = "\n".join(part for part in paragraphs if "python -m" not in part)
         for option in sorted(set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text)) - {"--help"}):
-            yield page.name, option, methods.get(page.parent.name, COMMANDS)
+            yield page.name, option, [*methods.get(page.parent.name, COMMANDS), "demo"]
 
 
 def test_every_documented_option_exists():
