@@ -42,7 +42,13 @@ def test_files_saved_differently_and_folders_give_one_answer(run, tables, tmp_pa
     (tmp_path / "parts").mkdir()
     for i, part in enumerate(a.iter_slices(60)):
         part.write_parquet(tmp_path / "parts" / f"{i}.parquet")
-    assert run("compare parts c.csv").out == run("compare a.csv b.csv").out
+    found, expected = (
+        json.loads(run(f"compare {files} --json").out) for files in ("parts c.csv", "a.csv b.csv")
+    )
+    assert (found.pop("names"), expected.pop("names")) == (["parts", "c.csv"], ["a.csv", "b.csv"])
+    assert found["pvalue"] == expected["pvalue"]
+    assert found["column_pvalues"] == expected["column_pvalues"]
+    assert found["columns"]["rate"]["mean"] == pytest.approx(expected["columns"]["rate"]["mean"])
 
 
 def test_groups_are_matched_between_the_files(run, tables, tmp_path):
@@ -53,6 +59,62 @@ def test_groups_are_matched_between_the_files(run, tables, tmp_path):
     assert "who" not in result["column_pvalues"]
 
 
+def test_fail_above_looks_at_the_lower_bound_and_not_at_the_estimate(run, tables):
+    result = json.loads(run("compare a.csv b.csv --json").out)
+    low, distance = result["changed_share"], result["columns"]["rate"]["distance"]
+    assert 0 < low < distance
+    assert run(f"compare a.csv b.csv --fail-above {low - 0.01}").status == 1
+    assert run(f"compare a.csv b.csv --fail-above {(low + distance) / 2}").status == 0
+    assert run("compare a.csv b.csv --fail-above 0 --exclude rate").status == 0
+
+
+def test_the_report_names_the_files_and_puts_warnings_first(run, tables, tmp_path):
+    a, b = tables
+    pl.concat([b, a[:20]]).sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "b.csv")
+    run("compare a.csv b.csv --report out.html")
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert page.index("20 of the 190 in b.csv") < page.index("<img") < page.index(">a.csv</th>")
+
+
+@pytest.fixture
+def months(tmp_path):
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2024-01-01") + np.sort(rng.integers(0, 152, 1000))
+    price = rng.normal(20, 3, 1000).round(2) + 4 * (days >= np.datetime64("2024-05-01"))
+    table = pl.DataFrame({"day": days, "price": price, "weight": rng.random(1000).round(3)})
+    table.write_csv(tmp_path / "months.csv")
+    return table
+
+
+def test_batches_by_month(run, months, tmp_path):
+    done = run("compare months.csv --by day:month --report out.html --fail-above 0.1")
+    assert done.out.startswith("1 of 4 batches differs from day '2024-01': '2024-05'.")
+    assert done.status == 1
+    assert run("compare months.csv --by DAY:month --exclude price --fail-below 0.05").status == 0
+    done = run("compare months.csv --by day:month --reference 2024-05 --json")
+    assert json.loads(done.out)["changed_batches"] == ["2024-01", "2024-02", "2024-03", "2024-04"]
+    rng = np.random.default_rng(1)
+    baseline = {"price": rng.normal(20, 3, 300).round(2), "weight": rng.random(300).round(3)}
+    pl.DataFrame(baseline).write_csv(tmp_path / "baseline.csv")
+    done = run("compare baseline.csv months.csv --by day:month --json")
+    assert json.loads(done.out)["changed_batches"] == ["2024-05"]
+
+
+@pytest.mark.parametrize(("cell", "problem"), [("heavy", "holds text"), ("inf", "infinite")])
+def test_one_batch_of_a_file_may_hold_words_or_infinities(run, months, tmp_path, cell, problem):
+    is_broken = (pl.col("day").dt.month() == 3) & (pl.col("weight") > 0.9)
+    weight = pl.when(is_broken).then(pl.lit(cell)).otherwise(pl.col("weight").cast(pl.String))
+    months.with_columns(weight=weight).write_csv(tmp_path / "months.csv")
+    result = json.loads(run("compare months.csv --by day:month --json").out)
+    assert result["changed_batches"] == ["2024-03", "2024-05"]
+    assert problem in result["problems"]["2024-03"]["weight"]
+    assert result["comparisons"]["2024-02"]["columns"]["weight"]["kind"] == "number"
+
+
+def test_one_table_needs_its_batches_named(run, tables):
+    assert "Give a second table, or --by" in run("compare a.csv").err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -60,6 +122,11 @@ def test_groups_are_matched_between_the_files(run, tables, tmp_path):
         ("--fail-below 5", "between 0 and 1"),
         ("--exclude rat", "Did you mean 'rate'"),
         ("--seed -1", "seed"),
+        ("--fail-above 5", "from 0 to below 1"),
+        ("--reference 3", "needs --by and a single table"),
+        ("--by region --exclude Region", "leaves it out already"),
+        ("--by joined:decade", "the period must be one of"),
+        ("--order time --groups visits", "either groups or"),
     ],
 )
 def test_bad_options_get_one_message(run, tables, options, message):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 
 def customers(rng, n):
@@ -18,6 +19,13 @@ def customers(rng, n):
             "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, n), "D"),
         }
     )
+
+
+def series(rng, rows, rho, columns=4):
+    """Stationary AR(1) columns of variance 1."""
+    noise = rng.normal(size=(rows, columns))
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], noise, axis=0)
 
 
 def subjects(rng, sizes, first=0):

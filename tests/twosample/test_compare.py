@@ -167,7 +167,8 @@ def test_the_result_is_complete_and_its_pickle_holds_no_rows(x, y, rng):
 def test_a_subject_effect_is_not_taken_for_a_difference(rng):
     (x, in_x), (y, in_y) = subjects(rng, [30] * 12), subjects(rng, [30] * 12, first=12)
     with pytest.warns(SurestatWarning, match="serially dependent"):
-        assert compare(x, y, rng=rng).pvalue <= 0.01
+        assert compare(x, y, order="independent", rng=rng).pvalue <= 0.01
+    assert compare(x, y, rng=rng).pvalue > 0.05
     by_array = compare(x, y, groups=(in_x, in_y), rng=1)
     assert by_array.pvalue > 0.05
     assert "groups" in by_array.guarantee.statement
@@ -183,9 +184,9 @@ def test_a_subject_effect_is_not_taken_for_a_difference(rng):
     ],
     ids=["long runs", "text"],
 )
-def test_runs_of_like_rows_get_a_warning(rng, draw):
+def test_runs_of_like_rows_that_are_declared_independent_get_a_warning(rng, draw):
     with pytest.warns(SurestatWarning, match="serially dependent"):
-        compare(draw(rng), draw(rng), rng=rng)
+        compare(draw(rng), draw(rng), order="independent", rng=rng)
 
 
 @pytest.mark.parametrize("column", ["region", "rate"])

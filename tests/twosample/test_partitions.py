@@ -14,8 +14,6 @@ from surestat._core.data.partitions import Partitions
 from surestat.twosample import compare
 from tests.twosample.tables import customers, subjects
 
-pytestmark = pytest.mark.filterwarnings("ignore:Rows look serially")
-
 
 def assert_same(found, expected):
     assert found.pvalue == expected.pvalue

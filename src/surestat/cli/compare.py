@@ -1,41 +1,61 @@
-"""``surestat compare``: whether two tables differ, and in which columns."""
+"""``surestat compare``: whether two tables, or the batches of one, differ, and where."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
-from surestat._core.checks import check_count, check_probability, name_key
+from surestat._core.checks import check_count, check_probability, find_column, name_key
 from surestat._core.errors import InputError
 from surestat.cli._options import Output, Reading, Repeated, Seed
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _READING, _OUTPUT = Reading(), Output()
 
 
 def compare(
     a: Path,
-    b: Path,
+    b: Path | None = None,
     /,
     *,
+    by: str | None = None,
+    reference: str | None = None,
+    order: Literal["auto", "independent", "time"] = "auto",
     exclude: Repeated = (),
     groups: str | None = None,
+    fail_above: float | None = None,
     fail_below: float | None = None,
     resamples: int = 999,
     seed: Seed = 0,
     reading: Reading = _READING,
     output: Output = _OUTPUT,
 ) -> int:
-    """Test whether two tables differ, and say in which columns and how.
+    """Test whether two tables, or the batches of one, differ, and say where and by how much.
 
-    Example: surestat compare june.csv july.csv --exclude id --fail-below 0.01
+    Example: surestat compare june.csv july.csv --exclude id --fail-above 0.05
 
     Parameters
     ----------
     a
         The first table: a file, or a folder or glob of Parquet files.
     b
-        The second table, with the same columns in any order.
+        The second table, with the same columns in any order. With --by, its batches are compared
+        with the first table.
+    by
+        The column of labels that cuts one table into batches. For dates, write COLUMN:day,
+        COLUMN:week, COLUMN:month or COLUMN:year.
+    reference
+        The batch that the others are compared with, or "previous". By default, the first.
+    order
+        Whether the rows are independent or in time order. By default it is detected.
     exclude
         A column to leave out, such as an identifier. May be repeated.
     groups
         For repeated measurements, the column that says whose row it is.
+    fail_above
+        Exit with status 1 if a lower confidence bound on a distance is above this.
     fail_below
         Exit with status 1 if the p-value is below this.
     resamples
@@ -45,21 +65,84 @@ def compare(
     """
     from surestat import twosample
 
-    check_count("--resamples", resamples)
-    if (
-        fail_below is not None
-        and check_probability("--fail-below", fail_below) * (resamples + 1) <= 1
-    ):
+    _check_tables(b, by, reference)
+    _check_thresholds(fail_above, fail_below, check_count("--resamples", resamples))
+    for option, name in (("--groups", groups), ("--by", by)):
+        if name and {name_key(name), name_key(name.rpartition(":")[0])} & {*map(name_key, exclude)}:
+            raise InputError(
+                f"{name!r} is named by {option}, which leaves it out already; drop --exclude."
+            )
+    options: dict[str, Any] = {"order": order, "groups": groups, "n_resamples": resamples}
+    text = [groups] if groups else []
+
+    if by is None:
+        assert b is not None
+        with reading.cluster():
+            x, y = reading.pair(a, b, exclude=exclude, text=text)
+            result = twosample.compare(x, y, names=_names(a, b), rng=seed, **options)
+        output.show(result)
+        pvalue, comparisons, is_broken = result.pvalue, [result], False
+    else:
+        *first, table = _read_batches([a] if b is None else [a, b], exclude, text, reading)
+        batches = twosample.compare_by(
+            table, by, first[0] if first else reference, rng=seed, **options
+        )
+        output.show(batches)
+        pvalue, comparisons = min(batches.pvalues.values()), list(batches.comparisons.values())
+        is_broken = bool(batches.problems)
+    if fail_below is not None and pvalue < fail_below:
+        return 1
+    return int(
+        fail_above is not None
+        and (is_broken or any(own.changed_share > fail_above for own in comparisons))
+    )
+
+
+def _check_tables(b: Path | None, by: str | None, reference: str | None) -> None:
+    if b is None and by is None:
+        raise InputError("Give a second table, or --by COLUMN to compare the batches of one.")
+    if reference is not None and (by is None or b is not None):
+        raise InputError("--reference names a batch, so it needs --by and a single table.")
+
+
+def _check_thresholds(fail_above: float | None, fail_below: float | None, resamples: int) -> None:
+    if fail_above is not None and not 0 <= fail_above < 1:
+        raise InputError(f"--fail-above is {fail_above}; give a distance from 0 to below 1.")
+    if fail_below is None:
+        return
+    if check_probability("--fail-below", fail_below) * (resamples + 1) <= 1:
         raise InputError(
             f"--fail-below {fail_below} can never be met with {resamples} permutations; raise "
             f"--resamples to at least {2 / fail_below:.0f}."
         )
-    if groups and name_key(groups) in map(name_key, exclude):
-        raise InputError(
-            f"{groups!r} is named by --groups, which leaves it out already; drop --exclude."
-        )
-    with reading.cluster():
-        x, y = reading.pair(a, b, exclude=exclude, text=[groups] if groups else [])
-        result = twosample.compare(x, y, n_resamples=resamples, groups=groups, rng=seed)
-    output.show(result)
-    return int(fail_below is not None and result.pvalue < fail_below)
+
+
+def _names(a: Path, b: Path) -> tuple[str, str]:
+    """Return the files' names, with their folders where the names alone do not tell them apart."""
+    return (str(a), str(b)) if a.name == b.name else (a.name, b.name)
+
+
+def _read_batches(
+    paths: Sequence[Path], exclude: Sequence[str], text: Sequence[str], reading: Reading
+) -> "list[pl.DataFrame]":
+    """Read whole tables. A column of numbers and words is kept as text, for its batches to tell."""
+    names = {name for path in paths for name in reading.names(path)}
+    excluded = {name_key(find_column(name, names, str(paths[-1]))) for name in exclude}
+    tables = []
+    for path in paths:
+        own = [name for name in reading.names(path) if name_key(name) not in excluded]
+        read = partial(reading.table, path, columns=own)
+        try:
+            tables.append(read(text=text))
+        except InputError:
+            mixed = [column.name for column in read(text=own) if _mixes_numbers_and_words(column)]
+            tables.append(read(text=[*text, *mixed]))
+    return tables
+
+
+def _mixes_numbers_and_words(cells: "pl.Series") -> bool:
+    import polars as pl
+
+    cells = cells.cast(pl.String).str.strip_chars()
+    is_number = cells.cast(pl.Float64, strict=False).is_finite().fill_null(value=False)
+    return bool(is_number.any() and cells.filter(~is_number).str.contains(r"\p{L}").any())

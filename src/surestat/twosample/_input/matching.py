@@ -7,7 +7,7 @@ from surestat._core.checks import listing, name_key
 from surestat._core.data.columns import Column, ColumnKind, refuse_infinite
 from surestat._core.errors import InputError
 
-_KIND_WORDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "category": "text"}
+KIND_WORDS = {"number": "numbers", "boolean": "booleans", "date": "dates", "category": "text"}
 
 
 def match_columns(xs: list[Column], ys: list[Column]) -> list[tuple[Column, Column]]:
@@ -56,7 +56,7 @@ def common_kind(name: Hashable, kinds: Sequence[ColumnKind]) -> ColumnKind:
         return distinct[0]
     if set(distinct) <= {"number", "boolean"}:
         return "number"
-    found = " in one place and ".join(_KIND_WORDS[kind] for kind in distinct)
+    found = " in one place and ".join(KIND_WORDS[kind] for kind in distinct)
     raise InputError(f"Column {name!r} holds {found} in another; convert it to one type.")
 
 

@@ -1,10 +1,11 @@
 """A sample as partitions of columns, whether it is in memory, in files or on a cluster."""
 
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +16,29 @@ from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.twosample._input.matching import check_rows, common_kind, match_names
 
+_NUMBER = re.compile(r"\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
+
+
+class Storage(NamedTuple):
+    """A column's kind, the size of its floats, and whether it is text that spells numbers."""
+
+    kind: ColumnKind
+    bits: int
+    spells_numbers: bool
+
 
 @dataclass(frozen=True)
 class Sample:
     """Partitions that each load as a list of columns, and what a first look found in them.
 
-    `kinds` holds, for each column, the kinds seen in the partitions where it has a value.
+    `storage` holds, for each column, how it is stored in the partitions where it has a value.
     """
 
     source: str
     partitions: Partitions
     spans: list[tuple[int, int]]
     names: list[Hashable]
-    kinds: list[list[ColumnKind]]
+    storage: list[list[Storage]]
 
     @property
     def rows(self) -> int:
@@ -40,7 +51,7 @@ class Sample:
             self,
             partitions=self.partitions.transformed(partial(_select, positions)),
             names=[self.names[j] for j in positions],
-            kinds=[self.kinds[j] for j in positions],
+            storage=[self.storage[j] for j in positions],
         )
 
     def pop(self, name: Hashable) -> tuple[Column, "Sample"]:
@@ -54,26 +65,47 @@ class Sample:
         return [rows[slice(*rows.searchsorted(span))] - span[0] for span in self.spans]
 
 
-def open_sample(data: Any, source: str) -> Sample:
-    """Count the rows of `data` and find the names and kinds of its columns."""
+def open_sample(data: Any, source: str, labels: Sequence[Hashable] = ()) -> Sample:
+    """Count the rows of `data` and find the names and kinds of its columns.
+
+    The columns named in `labels` are read as identifiers, with all their digits.
+    """
+    convert = partial(to_columns, source=source, labels=labels)
     if is_partitioned(data):
-        partitions = to_partitions(data).transformed(partial(to_columns, source=source))
-    else:
-        partitions = to_partitions(to_columns(data, source))
-    lengths, names, kinds = zip(*partitions.map(_survey), strict=True)
+        return survey(to_partitions(data).transformed(convert), source)
+    return survey(to_partitions(convert(data)), source)
+
+
+def survey(partitions: Partitions, source: str) -> Sample:
+    """Take a first look at partitions that load as lists of columns."""
+    lengths, names, storage = zip(*partitions.map(_survey), strict=True)
     if any(other != names[0] for other in names):
         raise InputError(f"The partitions of {source} differ in their columns; make them agree.")
     check_rows(sum(lengths), source)
     spans = list(pairwise(np.cumsum([0, *lengths]).tolist()))
-    seen = [[kind for kind in column if kind] for column in zip(*kinds, strict=True)]
+    seen = [list(dict.fromkeys(filter(None, column))) for column in zip(*storage, strict=True)]
     return Sample(source, partitions, spans, names[0], seen)
 
 
-def align(x: Sample, y: Sample) -> tuple[Sample, list[ColumnKind]]:
-    """Return y with its columns in the order of x, and the kind of each column."""
+def align(x: Sample, y: Sample) -> tuple[Sample, Sample, list[ColumnKind]]:
+    """Give both samples the columns of x, each stored in one way, and return their kinds too.
+
+    Storage is no difference: numbers are rounded to the coarser floats, and become categories
+    where the other sample holds such numbers as categories.
+    """
     y = y.select(match_names(x.names, y.names))
-    columns = zip(x.names, x.kinds, y.kinds, strict=True)
-    return y, [common_kind(name, in_x + in_y) for name, in_x, in_y in columns]
+    common = [
+        _common_storage(*column) for column in zip(x.names, x.storage, y.storage, strict=True)
+    ]
+    if any(len({*in_x, *in_y}) > 1 for in_x, in_y in zip(x.storage, y.storage, strict=True)):
+        convert = partial(_convert, common)
+        x, y = (replace(s, partitions=s.partitions.transformed(convert)) for s in (x, y))
+    return x, y, [storage.kind for storage in common]
+
+
+def spells_number(text: str) -> bool:
+    """Whether a text is a number as programs write them, and so no code such as 007."""
+    return _NUMBER.fullmatch(text) is not None
 
 
 def take(columns: Sequence[Column], rows: Integers) -> list[Column]:
@@ -104,9 +136,30 @@ def _without_unused_levels(column: Column) -> Column:
     return replace(column, values=codes, levels=tuple(column.levels[int(i)] for i in used))
 
 
-def _survey(columns: list[Column]) -> tuple[int, list[Hashable], list[ColumnKind | None]]:
+def _survey(columns: list[Column]) -> tuple[int, list[Hashable], list[Storage | None]]:
     length = len(columns[0].values) if columns else 0
-    return length, [column.name for column in columns], [_kind(column) for column in columns]
+    return length, [column.name for column in columns], [_storage(column) for column in columns]
+
+
+def _storage(column: Column) -> Storage | None:
+    spells_numbers = bool(column.levels) and all(map(spells_number, column.levels))
+    return _kind(column) and Storage(column.kind, column.bits, spells_numbers)
+
+
+def _common_storage(name: Hashable, in_x: list[Storage], in_y: list[Storage]) -> Storage:
+    seen = in_x + in_y
+    texts = [storage for storage in seen if storage.kind == "category"]
+    if texts and all(s.spells_numbers or s.kind == "number" for s in seen):
+        return texts[0]
+    kind = common_kind(name, [storage.kind for storage in seen])
+    return Storage(kind, min((storage.bits for storage in seen), default=64), False)
+
+
+def _convert(storage: Sequence[Storage], columns: list[Column]) -> list[Column]:
+    return [
+        column.as_category() if wanted.kind == "category" else column.rounded(wanted.bits)
+        for column, wanted in zip(columns, storage, strict=True)
+    ]
 
 
 def _kind(column: Column) -> ColumnKind | None:

@@ -79,8 +79,11 @@ class SpectralResult(Result):
             ("calibration", f"{self.calibration}, {len(self.null_distribution):,} permutations"),
             ("statistic", format_number(self.statistic)),
         ]
+        notes = ["The statistic can be negative; only its rank among the permutations counts."]
         title = "Spectral two-sample test"
-        return Summary(title, answer, self.guarantee, [Table(title, ("item", "value"), settings)])
+        return Summary(
+            title, answer, self.guarantee, [Table(title, ("item", "value"), settings)], notes
+        )
 
     def plot(self) -> "Figure":
         """Draw the statistic among its permuted values, and the candidates' p-values."""

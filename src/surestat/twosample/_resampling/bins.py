@@ -15,6 +15,11 @@ import numpy as np
 
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers, Mask
+from surestat.twosample._resampling.permutations import (
+    BlockPermutations,
+    ResamplingScheme,
+    StratifiedPermutations,
+)
 
 # Returns the code of each row of one partition.
 BinAssignment: TypeAlias = Callable[[], Integers]
@@ -42,6 +47,8 @@ class Bins:
         For each bin, its number of independent units: rows, or groups of rows.
     unmatched
         The rows of groups that have none of like size in the other sample.
+    bins_a_block
+        For rows in time order, the number of consecutive bins that are permuted as one.
     """
 
     in_x: Mask
@@ -50,6 +57,14 @@ class Bins:
     weights: Floats
     assignments: tuple[list[BinAssignment], list[BinAssignment]]
     unmatched: int = 0
+    bins_a_block: int = 1
+
+    @property
+    def scheme(self) -> ResamplingScheme:
+        """The permutations under which these bins are exchangeable."""
+        step = self.bins_a_block
+        units = StratifiedPermutations(self.in_x[::step], self.strata[::step])
+        return units if step == 1 else BlockPermutations(units, step)
 
     @property
     def counts(self) -> tuple[int, int]:

@@ -8,6 +8,8 @@ import numpy as np
 
 from surestat._core.types import Floats, Integers, Mask
 
+# The level at which changes are named, and one minus the confidence of the bounds.
+LEVEL = 0.05
 # Statistics that are equal in exact arithmetic differ by this share in single precision.
 _SINGLE_PRECISION_TIE = 1e-4
 

@@ -5,7 +5,7 @@ not blamed on its neighbours. Permuting would test that the whole joint distribu
 so the test is a normal approximation, with the variance of Spearman's influence function.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -18,8 +18,6 @@ from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._resampling.pvalues import holm
 
 MOST_COLUMNS = 200
-_MOST_ROWS = 50_000
-_MOST_VALUES = 2**21
 _LEVELS = 4
 _FEWEST_ROWS = 10
 # With fewer rows off a column's commonest value, its correlations are far from normal.
@@ -32,11 +30,32 @@ _NULL_VARIANCE = 1.06
 
 @dataclass(frozen=True)
 class PairChange:
-    """The rank correlation of two columns in each sample, and its change's adjusted p-value."""
+    """The dependence of two columns in each sample.
+
+    Attributes
+    ----------
+    columns
+        The two names.
+    pvalue
+        The adjusted p-value of "their dependence is unchanged".
+    correlation, measure
+        The strength of the dependence in (x, y), each from that sample alone, and its name: "rank
+        correlation" for two ordered columns, "correlation ratio" of the ranks for an ordered
+        column and text, and "Cramer's V" for two of text.
+    levels
+        For each text column the level whose dependence changed most, and None for another column.
+    """
 
     columns: tuple[Hashable, Hashable]
     pvalue: float
-    correlation: tuple[float, float]
+    correlation: tuple[float, float] = (np.nan, np.nan)
+    measure: str = "rank correlation"
+    levels: tuple[str | None, str | None] = (None, None)
+
+    def labels(self) -> list[str]:
+        """Return the names of the columns, each with its level if it has one."""
+        named = zip(self.columns, self.levels, strict=True)
+        return [str(name) if level is None else f"{name} ({level})" for name, level in named]
 
 
 @dataclass(frozen=True)
@@ -47,17 +66,14 @@ class Excerpt:
     groups: Integers | None
 
 
-def excerpt_rows(rows: int, columns: int, rng: np.random.Generator) -> Integers:
-    """Choose the rows of one sample on which pairs are tested."""
-    most = min(_MOST_ROWS, _MOST_VALUES // columns) if 1 < columns <= MOST_COLUMNS else 0
-    return np.arange(rows) if rows <= most else np.sort(rng.choice(rows, most, replace=False))
+def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding, level: float) -> list[PairChange]:
+    """Test every pair of columns. A text column is tested by each of its most common levels.
 
-
-def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding) -> list[PairChange]:
-    """Test every pair of columns. A text column is tested by each of its most common levels."""
-    if not len(x.columns[0].values):
+    The association with a text column is measured only where the p-value is at most `level`.
+    """
+    if not 1 < len(x.columns) <= MOST_COLUMNS:
         return []
-    owners, ranks = _dense_ranks(stack([x.columns, y.columns]), encoding)
+    owners, levels, ranks = _dense_ranks(stack([x.columns, y.columns]), encoding)
     x_ranks, y_ranks = np.hsplit(ranks, [len(x.columns[0].values)])
     j, k = np.nonzero(owners[:, None] < owners)
     (x_rho, x_rows), (y_rho, y_rows) = (_correlations(r)[:, j, k] for r in (x_ranks, y_ranks))
@@ -75,7 +91,36 @@ def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding) -> list[PairChange
 
     # Of a text column's levels, the last to be written is the one that changed most.
     tests = {(owners[j[i]], owners[k[i]]): i for i in np.lexsort([-optimistic, -pvalues])}
-    return list(_by_pair([c.name for c in x.columns], tests, pvalues, x_rho, y_rho))
+    changes = []
+    for a, b in combinations(range(len(x.columns)), 2):
+        names, i = (x.columns[a].name, x.columns[b].name), tests.get((a, b))
+        if i is None:
+            changes.append(PairChange(names, 1.0))
+        elif (pair_levels := (levels[j[i]], levels[k[i]])) == (None, None):
+            changes.append(PairChange(names, float(pvalues[i]), (float(x_rho[i]), float(y_rho[i]))))
+        else:
+            measure = "correlation ratio" if None in pair_levels else "Cramer's V"
+            in_x, in_y = (
+                association(s.columns[a], s.columns[b]) if pvalues[i] <= level else np.nan
+                for s in (x, y)
+            )
+            changes.append(PairChange(names, float(pvalues[i]), (in_x, in_y), measure, pair_levels))
+    return changes
+
+
+def association(first: Column, second: Column) -> float:
+    """Return Cramer's V of two text columns, or the correlation ratio of ranks on text."""
+    text, other = sorted((first, second), key=lambda column: column.kind != "category")
+    complete = ~(text.gaps | other.gaps)
+    a, b = (np.unique(c.values[complete], return_inverse=True)[1] for c in (text, other))
+    a_counts, b_counts = np.bincount(a), np.bincount(b)
+    if other.kind != "category":
+        ranks = (b_counts.cumsum() - (b_counts + len(b)) / 2)[b]
+        return float(np.sqrt((np.bincount(a, ranks) ** 2 / a_counts).sum() / (ranks @ ranks)))
+    cells, counts = np.unique(a * len(b_counts) + b, return_counts=True)
+    rows, columns = np.divmod(cells, len(b_counts))
+    mean_square = (counts**2 / (a_counts[rows] * b_counts[columns])).sum() - 1
+    return float(np.sqrt(max(mean_square, 0) / (min(len(a_counts), len(b_counts)) - 1)))
 
 
 def spearman(first: Integers, second: Integers) -> tuple[float, Floats]:
@@ -132,19 +177,23 @@ def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor:
     return float(max(_two_sided(by_own, min(counts) - 2), _two_sided(by_pooled, np.inf)))
 
 
-def _dense_ranks(columns: Sequence[Column], encoding: Encoding) -> tuple[Integers, Integers]:
-    """Return the column behind each variable, and (variables, rows) ranks with -1 for a gap."""
+def _dense_ranks(
+    columns: Sequence[Column], encoding: Encoding
+) -> tuple[Integers, list[str | None], Integers]:
+    """Return each variable's column and level, and (variables, rows) ranks with -1 for a gap."""
+    names: list[str | None] = [None] * len(encoding.numbers.positions)
     variables = [(j, columns[j].values) for j in encoding.numbers.positions]
     for category in encoding.categories:
         column, levels = columns[category.position], len(category.levels)
         codes = category.codes(column)
         for code in range(1 if levels == 2 else min(levels, _LEVELS)):
             variables.append((category.position, np.where(column.gaps, np.nan, codes == code)))
+            names.append(category.levels[code])
     ranks = np.full((len(variables), len(columns[0].values)), -1, np.int32)
     for row, (_, values) in zip(ranks, variables, strict=True):
         present = ~np.isnan(values)
         row[present] = np.unique(values[present], return_inverse=True)[1]
-    return np.array([j for j, _ in variables], int), ranks
+    return np.array([j for j, _ in variables], int), names, ranks
 
 
 def _correlations(ranks: Integers) -> Floats:
@@ -161,17 +210,6 @@ def _correlations(ranks: Integers) -> Floats:
         variance[variance < 1e-3] = np.nan
         rho = (middles @ middles.T / rows - mean * mean.T) / np.sqrt(variance * variance.T)
     return np.array([rho, rows])
-
-
-def _by_pair(
-    names: Sequence[Hashable], tests: dict, pvalues: Floats, x_rho: Floats, y_rho: Floats
-) -> Iterator[PairChange]:
-    for j, k in combinations(range(len(names)), 2):
-        if (i := tests.get((j, k))) is None:
-            yield PairChange((names[j], names[k]), 1.0, (np.nan, np.nan))
-        else:
-            rho = float(x_rho[i]), float(y_rho[i])
-            yield PairChange((names[j], names[k]), float(pvalues[i]), rho)
 
 
 def _fisher(rho: Floats | float) -> Floats:

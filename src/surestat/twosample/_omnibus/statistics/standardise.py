@@ -7,7 +7,7 @@ import numpy as np
 from surestat._core.types import Floats
 from surestat.twosample._omnibus.features.geometry import principal_axes
 from surestat.twosample._resampling.bins import Bins
-from surestat.twosample._resampling.permutations import ResamplingScheme, StratifiedPermutations
+from surestat.twosample._resampling.permutations import ResamplingScheme
 
 # Features are of order 1. A bin mean that varies less than this is rounding, which can differ
 # between the samples and must not be magnified.
@@ -25,7 +25,7 @@ class Standardiser:
     def of(cls, bins: Bins) -> "Standardiser":
         """Weigh each bin so that its mean has about the variance of any other's."""
         weights = np.sqrt(bins.weights / bins.weights.max())
-        return cls(StratifiedPermutations(bins.in_x, bins.strata), weights / bins.rows)
+        return cls(bins.scheme, weights / bins.rows)
 
     def centre(self, sums: Floats) -> Floats:
         """Return the centred means of (bins, ...) sums."""

@@ -1,0 +1,99 @@
+"""Error rates, power and coverage of `compare` on dependent rows.
+
+Run ``python -m benchmarks.twosample.order [RUNS]`` for the tables of docs/twosample/order.md.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.stats import norm
+
+from benchmarks.twosample.alternatives import Array
+from surestat.twosample import compare
+
+Draw = Callable[[np.random.Generator], tuple[Array, Array]]
+SHIFT = 0.8  # of the first column, in standard deviations
+
+
+def autoregression(rng: np.random.Generator, rows: int, columns: int, rho: float) -> Array:
+    """Return stationary AR(1) columns of variance 1."""
+    noise = rng.normal(size=(rows, columns))
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], noise, axis=0)
+
+
+def _series(rho: float, n: int = 1000, m: int | None = None, columns: int = 4) -> Draw:
+    return lambda rng: tuple(autoregression(rng, k, columns, rho) for k in (n, m or n))
+
+
+def _clusters(count: int, size: int, share: float, rng: np.random.Generator) -> Array:
+    effects = rng.normal(size=(2, count, 4)).repeat(size, axis=1)
+    return np.sqrt(share) * effects + np.sqrt(1 - share) * rng.normal(size=effects.shape)
+
+
+def _slow_factor(rng: np.random.Generator) -> tuple[Array, Array]:
+    x, y = 0.3 * autoregression(rng, 2000, 1, 0.95).reshape(2, -1, 1)
+    return tuple(own + np.sqrt(0.91) * rng.normal(size=(1000, 20)) for own in (x, y))
+
+
+def _sorted(rng: np.random.Generator) -> tuple[Array, Array]:
+    x, y = (rng.normal(size=(2, 1000, 4)) + rng.normal(size=(2, 1000, 1))) / np.sqrt(2)
+    return x[x[:, 1].argsort()], y[y[:, 1].argsort()]
+
+
+CASES: dict[str, Draw] = {
+    "independent, 1,000 rows": _series(0),
+    "sorted by a column": _sorted,
+    "AR(1) at 0.1": _series(0.1),
+    "AR(1) at 0.2": _series(0.2),
+    "AR(1) at 0.5": _series(0.5),
+    "AR(1) at 0.9": _series(0.9),
+    "AR(1) at 0.9, one column": _series(0.9, columns=1),
+    "AR(1) at 0.9, 30 columns": _series(0.9, columns=30),
+    "AR(1) at 0.9, 1,000 and 150 rows": _series(0.9, m=150),
+    "AR(1) at 0.5, 200 rows": _series(0.5, 200),
+    "AR(1) at 0.98": _series(0.98),
+    "a weak slow factor in 20 columns": _slow_factor,
+    "20 clusters of 100, correlation 0.05": partial(_clusters, 20, 100, 0.05),
+    "20 clusters of 100, correlation 0.5": partial(_clusters, 20, 100, 0.5),
+    "8 clusters of 100, correlation 0.2": partial(_clusters, 8, 100, 0.2),
+    "200 clusters of 5, correlation 0.3": partial(_clusters, 200, 5, 0.3),
+}
+
+
+def _run(draw: Draw, seed: int) -> list[float]:
+    rng = np.random.default_rng([14, seed])
+    x, y = draw(rng)
+    same = compare(x, y, n_resamples=199, rng=rng)
+    shift = SHIFT * (np.arange(x.shape[1]) == 0)
+    moved = compare(x, y + shift, n_resamples=199, rng=rng)
+    truth = 2 * norm.cdf(shift / 2) - 1
+    low, high = np.array([column.distance_interval for column in moved.columns.values()]).T
+    return [
+        same.row_pvalue <= 0.05,
+        same.pvalue <= 0.05,
+        same.permuted == "blocks",
+        same.guarantee.kind == "none",
+        0 in [column.name for column in moved.changed_columns],
+        np.all((low <= truth) & (truth <= high)),
+        high[0] - low[0],
+    ]
+
+
+def main(runs: int = 300) -> None:
+    """Print one row for each case."""
+    print("| case | by rows | default | blocks used | no guarantee | named | covered | width |")
+    print("| --- " * 8 + "|")
+    for name, draw in CASES.items():
+        *rates, width = np.mean([_run(draw, seed) for seed in range(runs)], axis=0)
+        cells = " | ".join(f"{100 * rate:.1f}" for rate in rates)
+        print(f"| {name} | {cells} | {width:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(*map(int, sys.argv[1:]))

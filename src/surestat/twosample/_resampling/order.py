@@ -1,0 +1,183 @@
+"""Decide whether rows are in time order and, if so, how long the permuted blocks must be.
+
+The test on blocks is reported only through the larger of its p-value and that of the test on rows.
+The larger of a valid p-value and anything else is valid, so these decisions may look at the data
+in any way, and the result stays exact for independent rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from surestat._core.types import Floats, Integers, Mask
+from surestat.twosample._input.scan import FOLDS, Buckets, Scan
+from surestat.twosample._resampling.dependence import (
+    CUMULATIVE,
+    FoldSums,
+    design_effects,
+    is_dependent,
+    memory,
+)
+from surestat.twosample._resampling.sorting import find_sorting
+
+Order = Literal["auto", "independent", "time"]
+
+# With fewer blocks in all, a fault in one of many features cannot stand out from the permutations.
+_FEWEST_BLOCKS = 32
+# More blocks than this in the smaller sample would gain no power.
+_MOST_BLOCKS = 64
+_MEMORIES_A_BLOCK = 8
+_TELLING_BLOCKS = 8
+# Samples whose slow movements are this correlated cover the same period, or the same seasons.
+_SHARED_MOVEMENT = 0.7
+_SAME_MOVEMENT = 0.85
+# Adjacent blocks of a random walk have a correlation of about 0.85.
+_DRIFT = 0.75
+# Thresholds for the evidence of dependence: a plain sign, and the faintest that is not common.
+_PLAIN_Z, _FAINT_Z = 6.0, 3.0
+_LONGEST_WINDOW = FOLDS // 16
+
+
+@dataclass(frozen=True)
+class TimeOrder:
+    """How to test rows that depend on their neighbours.
+
+    Attributes
+    ----------
+    block_rows
+        The length of a block of the smaller sample.
+    paired
+        Whether the samples move together, so that each block is set against the block at the same
+        place in the other sample.
+    clocks
+        The columns that order the rows, and all dates.
+    drifting
+        The other columns whose memory outlasts the longest blocks.
+    design_effects
+        For each column, the factor by which dependence inflates the variance of its shares.
+    """
+
+    block_rows: int
+    paired: bool
+    clocks: Mask
+    drifting: Mask
+    design_effects: Floats
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """What the bounds and the tests of pairs need to know of dependent rows.
+
+    Attributes
+    ----------
+    units
+        For each sample, the group or block of each row of its excerpt.
+    serial
+        Whether these are blocks in time order.
+    clocks, design_effects
+        As in `TimeOrder`.
+    freedom
+        The degrees of freedom of the design effects.
+    """
+
+    units: Sequence[Integers]
+    serial: bool
+    clocks: Mask
+    design_effects: Floats
+    freedom: float
+
+
+def assess_order(
+    scans: Sequence[Scan], buckets: Buckets, *, known: bool, interleaved: bool
+) -> TimeOrder | None:
+    """Return None if the rows may be taken as independent.
+
+    `known` says that the rows are in time order. `interleaved` says that a fold covers the same
+    stretch of one table in both samples, so that what they share cancels in their difference.
+    """
+    x, y = samples = [FoldSums.of(scan.counts) for scan in scans]
+    if not known and (_look_randomised(x, y) if interleaved else not is_dependent(samples)):
+        return None
+
+    excerpts = [scan.excerpt for scan in scans]
+    sortings = [find_sorting(excerpts[i], excerpts[1 - i], buckets) for i in range(2)]
+    clocks = sortings[0].keys | sortings[1].keys | [c.kind == "date" for c in excerpts[0]]
+    x, y = samples = [sums.only(~clocks) for sums in samples]
+    unsorted = [
+        s for s, sorting in zip(samples, sortings, strict=True) if not sorting.merely_sorted
+    ]
+    paired = interleaved or _shared_movement(x, y) > _SHARED_MOVEMENT
+    series = [x.minus(y)] if paired else samples
+    if not (known or (is_dependent(unsorted) and is_dependent(series))):
+        return None
+    if not known and (_changes_once(x, y) or _changes_once(y, x)):
+        return None
+
+    smaller = min(x.rows, y.rows)
+    longest = (2 * smaller if paired else x.rows + y.rows) / _FEWEST_BLOCKS
+    needed = max(_MEMORIES_A_BLOCK * max(map(memory, series)), smaller / _MOST_BLOCKS)
+    block_rows = smaller // int(np.clip(round(smaller / min(needed, longest)), 1, smaller))
+
+    # A sample of a few blocks says nothing of the dependence between blocks.
+    shares = [FoldSums.of(scan.counts, CUMULATIVE) for scan in scans]
+    shares = [shares[0].minus(shares[1])] if paired else shares
+    enough = min(_TELLING_BLOCKS * block_rows, max(sums.rows for sums in series))
+    series, shares = ([sums for sums in own if sums.rows >= enough] for own in (series, shares))
+    windows = [int(np.clip(FOLDS * block_rows / s.rows, 1, _LONGEST_WINDOW)) for s in shares]
+    effects = design_effects(shares, windows, serial=True)
+    return TimeOrder(block_rows, paired, clocks, _drifting(series), effects)
+
+
+def dependence_of_blocks(scans: Sequence[Scan], order: TimeOrder) -> Dependence:
+    """Give each block a number, which paired blocks share."""
+    rows = [int(scan.counts[0].sum()) for scan in scans]
+    blocks = [(min(rows) if order.paired else own) // order.block_rows for own in rows]
+    x, y = (s.positions * k // n for s, k, n in zip(scans, blocks, rows, strict=True))
+    units = x, y + (0 if order.paired else blocks[0])
+    freedom = min(len(np.unique(np.concatenate(units))), FOLDS) - 1
+    return Dependence(units, True, order.clocks, order.design_effects, freedom)
+
+
+def dependence_of_groups(scans: Sequence[Scan], groups: Sequence[Integers]) -> Dependence:
+    """Measure the design effects of groups, from folds that each hold whole groups."""
+    x, y = (FoldSums.of(scan.counts, CUMULATIVE) for scan in scans)
+    difference = x.minus(y)
+    effects = design_effects([difference], [1], serial=False)
+    # A few large groups among many small ones count as few.
+    freedom = min(s.weights.sum() ** 2 / (s.weights @ s.weights) for s in (x, y)) - 1
+    units = [own[scan.positions] for own, scan in zip(groups, scans, strict=True)]
+    return Dependence(units, False, np.zeros(len(effects), bool), effects, freedom)
+
+
+def _look_randomised(x: FoldSums, y: FoldSums) -> bool:
+    """Whether interleaved samples have no memory but that of the table which they share.
+
+    Their difference varies with the table's level, so only plain dependence in it counts. A change
+    in one of them makes it dependent too, but leaves their movements nearly the same.
+    """
+    return _shared_movement(x, y) > _SAME_MOVEMENT or not is_dependent([x.minus(y)], _PLAIN_Z)
+
+
+def _changes_once(own: FoldSums, other: FoldSums) -> bool:
+    """Whether a sample's neighbours are alike only because one stretch of it stands out.
+
+    Beside a sample of like length that is steady throughout, that stretch is the change sought.
+    """
+    if 2 * other.rows < own.rows or is_dependent([other], _FAINT_Z):
+        return False
+    return is_dependent([own], _PLAIN_Z) and not is_dependent([own.without_one_change()], _FAINT_Z)
+
+
+def _shared_movement(x: FoldSums, y: FoldSums) -> float:
+    """Correlate the levels of all columns over windows at the same relative place."""
+    a, b = (sums.window_sums(_LONGEST_WINDOW // 2)[..., 0] for sums in (x, y))
+    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
+
+
+def _drifting(series: Sequence[FoldSums]) -> Mask:
+    """Find columns whose level is still strongly correlated between long windows."""
+    windows = (_LONGEST_WINDOW, _LONGEST_WINDOW // 2, _LONGEST_WINDOW // 4)
+    correlations = [sums.neighbour_correlation(k)[:, 0] for sums in series for k in windows]
+    return np.asarray(np.mean(correlations, axis=0) > _DRIFT)
