@@ -32,6 +32,7 @@ _LINEAR_ROUNDS = 2  # They cost no matrix product, and leave the score as accura
 # keeps seven digits of a term that is itself about 1e-4 of the score, and fewer rounds are run.
 _LARGE = 2**17
 _TOLERANCE, _TOLERANCE_IF_LARGE = 1e-10, 1e-6  # on the error bound, as shares of the spread of y
+_SINGLE_ROUNDING = 1e-8  # What single precision may add to that error
 _SAFETY = 10  # The error bound is so many times the error that the rate of convergence predicts.
 _DOUBLINGS = 40  # of the root search's bracket, before an end is taken as infinite
 
@@ -85,7 +86,7 @@ class SmoothSolver:
         self._tolerance = _TOLERANCE_IF_LARGE if large else _TOLERANCE
         self._unit = design.centre.spread or 1.0
         # Ends are found less closely than a path's, so they get more room for ties.
-        self._tie = 100 * design.centre.tie
+        self._tie = 100 * design.centre.tie + large * _SINGLE_ROUNDING * self._unit
 
     def points(self, X: Floats) -> Floats:
         """Return the predictions of the training fit."""
@@ -153,11 +154,9 @@ class SmoothSolver:
             now = self._rescored(self._corrected(now), update)
             error = now.error_bound()
             done = error <= self._tolerance * self._unit
-            rows = now.rows[done]
-            for whole, part in zip(
-                found, (now.score, now.moved, now.residuals, error), strict=True
-            ):
-                whole[rows] = part[done]
+            state = now.score, now.moved, now.residuals, error
+            for whole, part in zip(found, state, strict=True):
+                whole[now.rows[done]] = part[done]
             going = ~done & (now.steps[:, 2] <= 2 * scale[now.rows])
             if not going.any():
                 break
