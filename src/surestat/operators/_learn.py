@@ -9,8 +9,8 @@ from surestat.operators._estimators.spectrum import Spectrum
 from surestat.operators._estimators.tamed import TamedLeastSquares
 from surestat.operators._input.signals import UNLABELLED, to_records
 from surestat.operators._learn_records import learn_from_records
-from surestat.operators._model.fit import observed_sums
-from surestat.operators._model.options import Method, NoiseOption, Options
+from surestat.operators._model.observed import observed_sums
+from surestat.operators._model.options import Method, NoiseOption, Options, Switch
 from surestat.operators._noise.autoregression import WHITE
 from surestat.operators._report.result import KernelFit
 
@@ -25,6 +25,9 @@ def learn_kernel(
     method: Method | TamedLeastSquares = "evidence",
     intercept: bool = True,
     noise: NoiseOption = "auto",
+    calendar: Switch = "auto",
+    outliers: Switch = "auto",
+    tail: Switch = "auto",
     workers: int | None = None,
 ) -> KernelFit:
     """Learn the kernel phi of ``f = intercept + R_phi[u] + noise`` from records of u and f.
@@ -52,6 +55,14 @@ def learn_kernel(
     noise
         ``"autoregressive"`` tests the residuals for correlation, and refits allowing for it.
         ``"auto"`` does so for the method ``"evidence"``, and is ``"white"`` for the others.
+    calendar
+        Where the records have times, ``"auto"`` brings in terms for the season, the weekday, the
+        time of day and a trend, if the data call for them.
+    outliers
+        ``"auto"`` leaves out cells that are faults of recording, and names them in `left_out`.
+    tail
+        ``"auto"`` also fits the kernel beyond its last lag, if the data show that it goes on.
+        ``"none"`` turns off any of these three. They act only with the method ``"evidence"``.
     workers
         Threads for the passes over the records. It never changes the result.
 
@@ -62,7 +73,7 @@ def learn_kernel(
         Noise in u is outside the model.
     """
     records = to_records(u, f, check_operator(operator)._dimensions, covariates)
-    options = Options(method, intercept, noise, workers)
+    options = Options(method, intercept, noise, workers, calendar, outliers, tail)
     return learn_from_records(operator, records, options, hold_out)
 
 

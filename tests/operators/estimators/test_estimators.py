@@ -16,7 +16,7 @@ from surestat.operators import (
     theory,
 )
 from surestat.operators._estimators.evidence.breaks import Break, Scanner
-from surestat.operators._estimators.evidence.posterior import _SIGNAL_TO_NOISE, Factor, Posterior
+from surestat.operators._estimators.evidence.posterior import SIGNAL_TO_NOISE, Factor, Posterior
 from surestat.operators._noise.autoregression import LaggedProducts
 from tests.operators.oracles import bump, coloured, observed_rows, simulate
 
@@ -45,7 +45,7 @@ def test_posterior_equals_the_dense_gaussian_process():
     x, y, factor, posterior = small_posterior()
     gram = x @ factor @ factor.T @ x.T
     scores, means = [], []
-    for t in _SIGNAL_TO_NOISE[:45] / np.linalg.norm(gram, 2):
+    for t in SIGNAL_TO_NOISE[:45] / np.linalg.norm(gram, 2):
         covariance = np.eye(40) + t * gram
         weights = np.linalg.solve(covariance, y)
         scores.append(np.linalg.slogdet(covariance)[1] + 40 * np.log(y @ weights / (y @ y)))

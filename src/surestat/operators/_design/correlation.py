@@ -61,6 +61,27 @@ def window_products(signal: Floats, taps: Floats) -> Floats:
     return products.ravel()[:points]
 
 
+def lagged_products(series: Floats, signal: Floats, width: int) -> Floats:
+    """Return the sums over t of ``series[i, t] * signal[k, t + j]``, as (i, k, j < width).
+
+    Neither has gaps, and `signal` is zero beyond its end. The result has their precision.
+    """
+    size, hop, count = _segments(series.shape[1], width)
+    padded = np.zeros((len(signal), max(count * hop + width - 1, signal.shape[1])), signal.dtype)
+    padded[:, : signal.shape[1]] = signal
+    leading = np.zeros((len(series), count, size), series.dtype)
+    whole, rest = divmod(series.shape[1], hop)
+    leading[:, :whole, :hop] = series[:, : whole * hop].reshape(len(series), whole, hop)
+    leading[:, whole:, :rest] = series[:, None, whole * hop :]
+    left, right = np.fft.rfft(leading), np.fft.rfft(_windows(padded, size)[:, : count * hop : hop])
+    return np.fft.irfft(np.vecdot(left.mT[:, None], right.mT), size)[..., :width]
+
+
+def centred(signal: Floats) -> Floats:
+    """Return each row less a level near its values, with zeros in its gaps."""
+    return _centred(signal, signal.shape[1])[0]
+
+
 def _first_rows(
     signal: Floats, response: Floats, observed: Mask, width: int
 ) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from surestat._core.checks import check_count
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
-from surestat.operators._design.blocks import Block
+from surestat.operators._design.blocks import Block, unlagged_signals
 from surestat.operators._design.operator import Operator
 from surestat.operators._design.strips import extended
 from surestat.operators._design.sums import Sums
@@ -113,12 +113,15 @@ class _Patch(Block):
             ]
         )
         self.spectra = np.fft.rfft2(np.where(missing, 0.0, pixels - self.levels[:, None, None]))
-        target = image.output[rows.start : rows.stop, columns.start : columns.stop].astype(float)
+        area = np.s_[rows.start : rows.stop, columns.start : columns.stop]
+        target = image.output[area].astype(float)
         if missing.any():
             disc = self._response.sum(axis=0)
             target[self._pixels(np.fft.rfft2(missing.any(axis=0)) * disc) > 0.5] = np.nan
         starts = np.arange(0, target.size, len(columns))
-        super().__init__(target.ravel(), starts, len(pixels) * len(operator.lags))
+        unlagged = np.array([signal[area] for signal in unlagged_signals(image)], dtype=float)
+        unknowns = len(pixels) * len(operator.lags)
+        super().__init__(target.ravel(), starts, unknowns, unlagged.reshape(-1, target.size))
 
     def rows(self, index: Integers) -> Floats:
         """Return the chosen rows of the design."""

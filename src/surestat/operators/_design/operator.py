@@ -1,7 +1,7 @@
 """The base of all operators, and all that a user's own needs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -11,12 +11,12 @@ from surestat._core.checks import check_choice, check_count, check_positive
 from surestat._core.data.columns import to_array
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
-from surestat.operators._design.blocks import Block, DenseBlock
+from surestat.operators._design.blocks import Block, DenseBlock, unlagged_signals
 from surestat.operators._input.records import Stack
 
 T = TypeVar("T")
 
-_MAX_UNKNOWNS = 8192
+MAX_UNKNOWNS = 8192
 _BOUNDARIES = ("valid", "zero", "periodic")
 
 
@@ -68,6 +68,13 @@ class Operator(ABC):
         named = isinstance(self.lags, range) and len(self.lags) == count
         return self.lags if named else range(1, count + 1)
 
+    def _asked_lags(self, inputs: Sequence[Hashable]) -> list[range | None]:
+        """Return each input's lags, with None where the fit or `features` is to settle them."""
+        return [self.lags if isinstance(self.lags, range) else None] * len(inputs)
+
+    def _check_known(self) -> None:  # noqa: B027
+        """Refuse lags that are left to a fit."""
+
     def _shortest(self) -> int:
         """Return the length that a record must exceed to be of use."""
         return 0
@@ -90,7 +97,8 @@ class Operator(ABC):
         check_unknowns(len(parts[0]), widths.pop())
         starts = np.cumsum([0, *(record.output.size for record in records[:-1])])
         target = np.concatenate([record.output.ravel() for record in records], dtype=float)
-        return DenseBlock(np.block(parts), target, starts)
+        unlagged = [np.reshape(unlagged_signals(r), (-1, r.output.size)) for r in records]
+        return DenseBlock(np.block(parts), target, starts, np.hstack(unlagged, dtype=float))
 
     def _checked_features(self, u: Floats) -> Floats:
         matrix = to_array(self.features(u.astype(float)), "features").astype(float, copy=False)
@@ -123,10 +131,10 @@ def check_operator(operator: Any) -> Operator:
 
 def check_unknowns(inputs: int, lags: int) -> None:
     """Refuse more unknowns than the limit: the sums grow with their square."""
-    if inputs * lags > _MAX_UNKNOWNS:
+    if inputs * lags > MAX_UNKNOWNS:
         each = f" for each of {inputs} inputs" if inputs > 1 else ""
         raise InputError(
-            f"{lags:,} lags{each} are too many: the limit is {_MAX_UNKNOWNS:,} in all. Average the "
+            f"{lags:,} lags{each} are too many: the limit is {MAX_UNKNOWNS:,} in all. Average the "
             "records onto a coarser grid, or use fewer lags."
         )
 

@@ -13,15 +13,16 @@ from surestat._core.execution.progress import track
 from surestat._core.execution.threads import count_workers, thread_map
 from surestat._core.types import Floats
 from surestat.operators._design.blocks import Block
+from surestat.operators._design.calendar_terms import Calendar
 from surestat.operators._design.operator import Operator
+from surestat.operators._design.residuals import Checks, Coefficients, ResidualSums, residual_sums
 from surestat.operators._design.sums import Sums
 from surestat.operators._input.records import Records, Stack
-from surestat.operators._noise.autoregression import GapProducts, LaggedProducts, Noise
+from surestat.operators._noise.autoregression import Noise
 
 R = TypeVar("R")
 
-# Runs of this many rows, on average, are long enough for autoregression of higher order.
-_LONG_RUN = 16
+_TRANSPOSE = " Each row of an array is a record: transpose it, or give columns as a dict of inputs."
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,31 +46,34 @@ class Passes:
     operator: Operator
     records: Records
     workers: int | None = None
+    calendar: Calendar | None = None
 
     def __post_init__(self) -> None:
+        self.operator._check_known()
         self.operator._check_size(len(self.records.inputs))
 
     def sums(self, noise: Noise) -> tuple[Sums, int]:
         """Return the sums of the rows, whitened for `noise`, and the number of records."""
-        total = self._add_up(partial(Block.sums, noise=noise))
+        total = self._add_up(partial(Block.sums, noise=noise, calendar=self.calendar))
         if total.value is None or total.longest <= self.operator._shortest():
+            hint = _TRANSPOSE if total.records > total.longest else ""
             raise InputError(
                 f"No record is longer than the stencil of {self.operator._shortest():,} points: "
                 f"the longest of {total.records:,} has {total.longest:,}. Use fewer lags, or "
-                "another boundary if you know the input beyond the ends."
+                f"another boundary if you know the input beyond the ends.{hint}"
             )
         return total.value.times(self.operator._cell), total.records
 
-    def residuals(
-        self, kernel: Floats, intercept: float, sums: Sums
-    ) -> LaggedProducts | GapProducts:
-        """Return the products of the residuals that suit the runs of rows in `sums`."""
-        in_runs = sums.rows >= _LONG_RUN * sums.runs
-        taps = kernel * self.operator._cell
-        return self._add_up(partial(_residual_products, in_runs, taps, intercept)).value
+    def residuals(self, weights: Coefficients, noise: Noise, checks: Checks) -> ResidualSums:
+        """Return the sums of the residuals that these weights leave."""
+        weights = weights._replace(kernel=weights.kernel * self.operator._cell)
+        return self._add_up(partial(residual_sums, weights, self.calendar, noise, checks)).value
 
     def _add_up(self, function: Callable[[Block], Any]) -> Total:
-        return self.records.pieces.sum(partial(_total, self.operator, function, self.workers))
+        timed = self.calendar is not None
+        return self.records.pieces.sum(
+            partial(_total, self.operator, function, self.workers, timed)
+        )
 
 
 def map_blocks(
@@ -106,20 +110,14 @@ def apply_kernel(operator: Operator, kernel: Floats, stacks: list[Stack]) -> lis
 
 
 def _total(
-    operator: Operator, function: Callable[[Block], Any], workers: int | None, stacks: list[Stack]
+    operator: Operator,
+    function: Callable[[Block], Any],
+    workers: int | None,
+    timed: bool,
+    stacks: list[Stack],
 ) -> Total:
+    stacks = stacks if timed else [stack._replace(times=None) for stack in stacks]
     records = sum(len(stack.output) for stack in stacks)
     longest = max((min(stack.output.shape[1:]) for stack in stacks), default=0)
     totals = (Total(value, 0, 0) for value in map_blocks(operator, function, workers, stacks))
     return reduce(op.add, totals, Total(None, records, longest))
-
-
-def _residual_products(
-    in_runs: bool, taps: Floats, intercept: float, block: Block
-) -> LaggedProducts | GapProducts:
-    residuals = block.target[block.seen]
-    residuals -= block.predict(taps)
-    residuals -= intercept
-    if in_runs:
-        return LaggedProducts.of(residuals, block.run_starts)
-    return GapProducts.of(residuals, block.gaps)

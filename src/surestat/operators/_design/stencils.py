@@ -1,20 +1,23 @@
 """Operators on a line that read a sliding window, and the two that are linear in u."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from surestat._core.checks import check_memory
+from surestat._core.checks import check_memory, find_column, listing
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.operators._design.blocks import Block
 from surestat.operators._design.operator import Operator, batches
-from surestat.operators._design.strips import Linear, LinearStrip, Strip, extended, tiles
+from surestat.operators._design.strips import GapRule, Linear, LinearStrip, Strip, extended, tiles
 from surestat.operators._input.records import Stack
+
+Lags = int | range | Literal["auto"]
 
 
 class StencilOperator(Operator):
@@ -22,8 +25,13 @@ class StencilOperator(Operator):
 
     lags: range
     _strip: ClassVar[type[Strip]] = LinearStrip
+    _gap_rule: GapRule | None = None
 
     def __init__(self, lags: int | range, dx: float = 1.0, boundary: str = "valid") -> None:
+        if isinstance(lags, str):
+            raise InputError(
+                f"lags is {lags!r}, but only Convolution can choose its own; give a count."
+            )
         super().__init__(self._to_range(lags), dx, boundary)
         if self._first_lag and self.lags[0] < 1:
             raise InputError(
@@ -33,6 +41,7 @@ class StencilOperator(Operator):
 
     def features(self, u: Floats) -> Floats:
         """Return g[u] for one record: (points, lags), with NaN where it is not observed."""
+        self._check_known()
         reach = range(self._window[0], len(u) + self._window[-1])
         padded = extended(np.asarray(u, dtype=float), reach, self.boundary)
         return np.array(self._from_windows(sliding_window_view(padded, len(self._window))))
@@ -46,12 +55,34 @@ class StencilOperator(Operator):
     def _from_windows(self, windows: Floats) -> Floats:
         """Turn windows of u, along the last axis, into g."""
 
+    @property
+    def _required(self) -> range:
+        """The offsets at which a row needs some input to be observed."""
+        return hull(self._gap_rule.required) if self._gap_rule else self._window
+
+    @property
+    def _built_in(self) -> bool:
+        """Whether the rows are still this class's own, and not those of a user's `features`."""
+        return type(self).features is StencilOperator.features
+
+    def _with_lags(self, lags: range) -> Self:
+        """Return the same operator on other lags."""
+        other = copy(self)
+        other.lags, other._gap_rule = lags, None
+        return other
+
+    def _filling(self, required: Sequence[range], fill: Sequence[float]) -> Self:
+        """Return the operator whose rows need only these lags of each input, and fill the rest."""
+        other = copy(self)
+        other._gap_rule = GapRule(tuple(self._with_lags(r)._window for r in required), tuple(fill))
+        return other
+
     def _pick(self, by_distance: Floats, nearest: int) -> Floats:
         """Select the lags from consecutive ones, of which the first is `nearest`."""
         return by_distance[..., self.lags[0] - nearest :: self.lags.step]
 
     def _shortest(self) -> int:
-        span = max(self._window[-1], 0) - min(self._window[0], 0) + 1
+        span = max(self._required[-1], 0) - min(self._required[0], 0) + 1
         return span if self.boundary == "valid" else 0
 
     def _check_size(self, inputs: int) -> None:
@@ -60,10 +91,14 @@ class StencilOperator(Operator):
         check_memory(request, 24 * (inputs * len(self._window)) ** 2, "Use a coarser grid.")
 
     def _blocks(self, stacks: list[Stack]) -> list[Callable[[], Block]]:
-        if type(self).features is not StencilOperator.features:
+        if not self._built_in:
             return super()._blocks(stacks)
         # Large enough that the FFT, not the square of the window, sets the cost of a block.
-        size = int(np.clip(len(self._window) ** 2 // 2, 2**18, 2**22))
+        # The calendar terms are dozens of columns as long as the block, so they get shorter ones.
+        dated = any(stack.times is not None for stack in stacks)
+        size = int(
+            np.clip(len(self._window) ** 2 // 2, *((2**15, 2**17) if dated else (2**18, 2**22)))
+        )
         parts = (tile for stack in stacks for tile in tiles(stack, self, size))
         margin = len(self._window)
         groups = batches(parts, lambda t: len(t.output) * (len(t.points) + margin), size // 2)
@@ -77,6 +112,7 @@ class Convolution(StencilOperator):
     ----------
     lags
         A count, for the lags 0 to ``lags - 1``, or a range such as ``range(-8, 33)``.
+        ``"auto"`` takes as many as the data show. A dict gives one of these for each input.
     dx
         The grid step. With 1, the operator is `numpy.convolve`.
     boundary
@@ -85,6 +121,55 @@ class Convolution(StencilOperator):
     """
 
     _first_lag = 0
+    # What was asked for, if that is "auto" or a dict. `lags` then spans those that are known.
+    _request: Any = None
+
+    def __init__(
+        self, lags: Lags | Mapping[Hashable, Lags], dx: float = 1.0, boundary: str = "valid"
+    ) -> None:
+        if not isinstance(lags, str | Mapping):
+            super().__init__(lags, dx, boundary)
+            return
+        each = dict(lags) if isinstance(lags, Mapping) else {None: lags}
+        each = {name: self._checked_lags(own) for name, own in each.items()}
+        known = [own for own in each.values() if isinstance(own, range)]
+        super().__init__(hull(known) if known else 1, dx, boundary)
+        self._request = each if isinstance(lags, Mapping) else lags
+
+    def __repr__(self) -> str:
+        options = f"dx={self.dx!r}, boundary={self.boundary!r}"
+        return f"{type(self).__name__}(lags={self._request or self.lags!r}, {options})"
+
+    def _checked_lags(self, lags: Lags) -> Lags:
+        if isinstance(lags, str) and lags == "auto":
+            return lags
+        if isinstance(lags, str) or self._to_range(lags).step > 1:
+            raise InputError(
+                f"lags holds {lags!r}; give a count, a range in steps of 1, or 'auto'."
+            )
+        return self._to_range(lags)
+
+    def _asked_lags(self, inputs: Sequence[Hashable]) -> list[range | None]:
+        if self._request is None:
+            return [self.lags] * len(inputs)
+        each = dict.fromkeys(inputs, "auto")
+        if isinstance(self._request, dict):
+            each = {
+                find_column(name, inputs, "the inputs"): own for name, own in self._request.items()
+            }
+        if lacking := [name for name in inputs if name not in each]:
+            raise InputError(f"lags has no entry for {listing(lacking)}; give one for each input.")
+        return [own if isinstance(own := each[name], range) else None for name in inputs]
+
+    def _check_known(self) -> None:
+        each = self._request.values() if isinstance(self._request, dict) else [self._request]
+        if "auto" in each:
+            raise InputError("Only a fit can choose the lags; give a count or a range, not 'auto'.")
+
+    def _with_lags(self, lags: range) -> Self:
+        other = super()._with_lags(lags)
+        other._request = None
+        return other
 
     @property
     def _window(self) -> range:
@@ -140,6 +225,11 @@ class Nonlocal(StencilOperator):
         self._pick(left, 1)[:] = self._pick(right, 1)[:] = kernel
         centre[:, 0] = -2 * kernel.sum(axis=1)
         return taps
+
+
+def hull(ranges: Sequence[range]) -> range:
+    """Return the shortest range that holds all of these, which share their step."""
+    return range(min(r[0] for r in ranges), max(r[-1] for r in ranges) + 1, ranges[0].step)
 
 
 def sides(windows: Floats) -> tuple[Floats, Floats, Floats]:

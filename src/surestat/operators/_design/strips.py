@@ -13,8 +13,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
-from surestat.operators._design.blocks import Block
-from surestat.operators._design.correlation import window_products, window_sums
+from surestat.operators._design.blocks import Block, unlagged_signals
+from surestat.operators._design.correlation import (
+    centred,
+    lagged_products,
+    window_products,
+    window_sums,
+)
 from surestat.operators._design.sums import Sums
 from surestat.operators._input.records import Stack
 from surestat.operators._noise.autoregression import Noise
@@ -22,14 +27,25 @@ from surestat.operators._noise.autoregression import Noise
 Linear = Callable[[Floats], Floats]
 
 
+class GapRule(NamedTuple):
+    """For each input: the offsets at which a row needs it, and its stand-in at all others."""
+
+    required: tuple[range, ...]
+    fill: tuple[float, ...]
+
+
 class Stencil(Protocol):
     """What a strip needs of its operator."""
 
     lags: range
     boundary: str
+    _gap_rule: GapRule | None
 
     @property
     def _window(self) -> range: ...
+
+    @property
+    def _required(self) -> range: ...
 
     def _from_windows(self, windows: Floats) -> Floats: ...
 
@@ -43,11 +59,12 @@ class LinearStencil(Stencil, Protocol):
 
 
 class Tile(NamedTuple):
-    """Some records, the points of them to take, and the outputs there."""
+    """Some records, the points of them to take, and the output and the unlagged signals there."""
 
     inputs: tuple[Floats, ...]
     points: range
     output: Floats
+    unlagged: tuple[Floats, ...] = ()
 
 
 def tiles(stack: Stack, stencil: Stencil, size: int) -> Iterator[Tile]:
@@ -55,11 +72,13 @@ def tiles(stack: Stack, stencil: Stencil, size: int) -> Iterator[Tile]:
     records, length = stack.output.shape
     points, window = range(length), stencil._window
     if stencil.boundary == "valid":
-        points = range(max(-window[0], 0), length - max(window[-1], 0))
+        points = range(max(-stencil._required[0], 0), length - max(stencil._required[-1], 0))
     for some in blocks(records, max(size // (len(points) + len(window)), 1)):
-        inputs, output = stack.part(some)[:2]
+        chosen = stack.part(some)
         for part in (points[part] for part in blocks(len(points), size)):
-            yield Tile(inputs, part, output[:, part.start : part.stop])
+            beside = (chosen.output, *unlagged_signals(chosen))
+            output, *unlagged = (values[:, part.start : part.stop] for values in beside)
+            yield Tile(chosen.inputs, part, output, tuple(unlagged))
 
 
 def extended(values: Floats, positions: range, boundary: str, axis: int = -1) -> Floats:
@@ -83,23 +102,35 @@ class Strip(Block):
         lengths = np.array([len(tile.points) + self.width for tile in parts])
         counts = [len(tile.output) for tile in parts]
         ends = np.cumsum(lengths * counts)
-        laid = np.empty((inputs + 1, ends[-1]))
+        laid = np.empty((inputs + 1 + len(parts[0].unlagged), ends[-1]))
         for tile, region in zip(parts, np.split(laid, ends[:-1], axis=1), strict=True):
-            region = region.reshape(inputs + 1, len(tile.output), -1)
+            region = region.reshape(len(laid), len(tile.output), -1)
             reach = range(tile.points[0] + window[0], tile.points[-1] + window[-1] + 1)
             for line, values in zip(region, tile.inputs, strict=False):
                 line[:, :-1] = extended(values, reach, stencil.boundary)
                 line[:, -1] = line[:, -2]
-            region[-1, :, : -self.width] = tile.output
-            region[-1, :, -self.width :] = np.nan
-        self.signal, target = laid[:-1], laid[-1]
-        if (missing := np.isnan(self.signal).any(axis=0)).any():
-            seen = np.append(0, missing.cumsum())
-            target[: 1 - self.width or None][seen[self.width :] > seen[: -self.width]] = np.nan
+            for line, values in zip(region[inputs:], (tile.output, *tile.unlagged), strict=True):
+                line[:, : -self.width], line[:, -self.width :] = values, np.nan
+        self.signal, target = laid[:inputs], laid[inputs]
         spans = np.repeat(lengths, counts)
+        self.missing = np.isnan(self.signal)
+        if self.missing.any():
+            self._apply_gap_rule(target)
         # Differences must not see the jump from one record to the next.
         self.signal[:, spans.cumsum() - 1] = np.nan
-        super().__init__(target, spans.cumsum() - spans, inputs * len(stencil.lags))
+        columns = inputs * len(stencil.lags)
+        super().__init__(target, spans.cumsum() - spans, columns, laid[inputs + 1 :])
+
+    def _apply_gap_rule(self, target: Floats) -> None:
+        """Blank the rows that lack an input which they need, and fill the other gaps."""
+        rule, window = self.stencil._gap_rule, self.stencil._window
+        rows = len(target) - self.width + 1
+        required = rule.required if rule else [window] * len(self.signal)
+        for missing, offsets in zip(self.missing, required, strict=True):
+            counts, first = np.append(0, missing.cumsum()), offsets[0] - window[0]
+            target[:rows][counts[first + len(offsets) :][:rows] > counts[first:][:rows]] = np.nan
+        if rule:
+            np.copyto(self.signal, np.array(rule.fill)[:, None], where=self.missing)
 
     def rows(self, index: Integers) -> Floats:
         """Return the chosen rows of the design."""
@@ -116,6 +147,18 @@ class LinearStrip(Strip):
         """Return the product of each observed row with `taps`."""
         on_window = self.stencil._taps(taps.reshape(len(self.signal), -1))
         return window_products(self.signal, on_window)[self.seen]
+
+    def correlate(self, series: Floats) -> Floats:
+        """Return `series` (count, observed rows) times the design. Each series sums to zero."""
+        products = lagged_products(self.on_grid(series), centred(self.signal), self.width)
+        return self.stencil._from_windows(products).reshape(len(series), -1)
+
+    def on_grid(self, series: Floats) -> Floats:
+        """Spread values at the observed rows over all rows, with zeros between."""
+        spread = np.zeros((len(series), len(self.target)), series.dtype)
+        for line, values in zip(spread, series, strict=True):
+            line[self.seen] = values
+        return spread
 
     def _sums(self, noise: Noise) -> Sums:
         if noise.kind == "continuous":

@@ -5,6 +5,7 @@ only the inner products of the columns of [X, f]. They add over records and chun
 about their mean, so a large offset in a signal costs no digits.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,7 +38,7 @@ class Equations:
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Inner products of the columns of [X, f]. Add two with ``+`` to pool their rows.
+    """Inner products of the columns of [X, Z, f]. Add two with ``+`` to pool their rows.
 
     Attributes
     ----------
@@ -46,11 +47,13 @@ class Sums:
     weight
         Squared norm of the intercept's column: `rows`, unless the rows were whitened.
     mean
-        (lags + 1,) means of the columns.
+        (columns,) means of the columns.
     scatter
-        (lags + 1, lags + 1) inner products about those means.
+        (columns, columns) inner products about those means.
     runs
         Number of stretches of consecutive rows.
+    unlagged
+        Number of columns in Z: the covariates, then the calendar terms.
     """
 
     rows: int
@@ -58,6 +61,7 @@ class Sums:
     mean: Floats
     scatter: Floats
     runs: int = 0
+    unlagged: int = 0
 
     @classmethod
     def of(cls, columns: Floats, constant: Floats) -> "Sums":
@@ -75,22 +79,47 @@ class Sums:
         scatter += self.scatter
         scatter += other.scatter
         mean = self.mean + share * shift
-        return Sums(self.rows + other.rows, weight, mean, scatter, self.runs + other.runs)
+        rows, runs = self.rows + other.rows, self.runs + other.runs
+        return Sums(rows, weight, mean, scatter, runs, self.unlagged)
+
+    @property
+    def lags(self) -> int:
+        """The number of columns in X."""
+        return len(self.mean) - self.unlagged - 1
+
+    def with_unlagged(self, mean: Floats, products: Floats) -> "Sums":
+        """Insert Z, given its means and its products with [X, Z, f] about the means."""
+        lags, count = self.lags, len(mean)
+        old = np.append(np.arange(lags), lags + count)
+        scatter = np.empty((lags + count + 1,) * 2)
+        scatter[np.ix_(old, old)] = self.scatter
+        scatter[lags:-1], scatter[:, lags:-1] = products, products.T
+        return replace(self, mean=np.insert(self.mean, lags, mean), scatter=scatter, unlagged=count)
 
     def times(self, cell: float) -> "Sums":
         """Return the sums with X multiplied by the quadrature weight `cell`."""
         if cell == 1:
             return self
-        scale = np.append(np.full(len(self.mean) - 1, cell), 1.0)
+        scale = np.where(np.arange(len(self.mean)) < self.lags, cell, 1.0)
         return replace(self, mean=self.mean * scale, scatter=self.scatter * np.outer(scale, scale))
 
     def varies(self) -> Mask:
         """Return which columns differ from their mean by more than rounding."""
         return np.diag(self.scatter) > 1e-26 * self.weight * self.mean**2
 
+    def gram(self, intercept: bool) -> Floats:
+        """Return the inner products, about the means if there is an intercept."""
+        if intercept:
+            return self.scatter
+        return self.scatter + np.multiply.outer(self.mean, self.weight * self.mean)
+
     def equations(self, intercept: bool = False) -> Equations:
-        """Return the normal equations, with the intercept (and one row) eliminated if asked."""
-        gram = self.scatter
-        if not intercept:
-            gram = gram + np.multiply.outer(self.mean, self.weight * self.mean)
-        return Equations(gram[:-1, :-1], gram[-1, :-1], float(gram[-1, -1]), self.rows - intercept)
+        """Return the normal equations of X alone, less the intercept (and one row) if asked."""
+        gram, x = self.gram(intercept), slice(self.lags)
+        return Equations(gram[x, x], gram[-1, x], float(gram[-1, -1]), self.rows - intercept)
+
+
+def used_columns(lags: range, input_lags: Sequence[range]) -> Mask:
+    """Return which columns of X, `lags` for each input, are among that input's own lags."""
+    values = np.array(lags)
+    return np.concatenate([(values >= own[0]) & (values <= own[-1]) for own in input_lags])

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator
-from surestat.operators._design.passes import apply_kernel
 from surestat.operators._design.sums import Equations
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._input.records import Stack
+from surestat.operators._model.cells import BadCell
+from surestat.operators._model.predictor import Predictor
 from surestat.operators._noise.autoregression import Noise
 
 
@@ -19,19 +20,6 @@ class Term(NamedTuple):
     name: Hashable
     value: float
     stderr: float
-
-
-class BadCell(NamedTuple):
-    """A cell that was left out: its column, its record (by label or number), and its place there.
-
-    `time` is on the scale of the records' times, or None if they have none.
-    """
-
-    column: Hashable
-    record: Hashable
-    position: int
-    time: float | None
-    value: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +65,7 @@ class FittedKernel:
     r_squared: float
     rows: int
     records: int
+    predictor: Predictor
     terms: tuple[Term, ...] = ()
     calendar: tuple[str, ...] = ()
     left_out: tuple[BadCell, ...] = ()
@@ -85,5 +74,4 @@ class FittedKernel:
 
     def predict(self, stacks: list[Stack]) -> list[Floats]:
         """Return the fitted output for each stack; NaN where the stencil is not observed."""
-        responses = apply_kernel(self.operator, self.estimate.kernel, stacks)
-        return [response + self.intercept for response in responses]
+        return self.predictor(stacks)

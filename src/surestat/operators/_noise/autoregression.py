@@ -2,17 +2,25 @@
 
 Long runs of consecutive rows get AR(p) noise. Scattered rows get continuous-time AR(1) noise,
 whose correlation across a gap of d steps is ``coefficient ** d``. Either is fitted from products of
-the residuals that add up over blocks, and competes with white noise by BIC.
+the residuals that add up over blocks, and competes with white noise by BIC (Schwarz, 1978).
+
+Filtered noise has almost no power in its stop band. No autoregression of finite order follows it
+there, and the weight that whitening would put on those frequencies magnifies every other flaw of
+the model. So the noise is taken to have a small white floor as well.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
 
-_MAX_ORDER = 8
+# The first look at the residuals tries the low orders only, which is cheap and tells white noise.
+LOW_ORDER = 8
+_ORDERS = (*range(1, LOW_ORDER + 1), 10, 12, 16, 20, 26, 32, 48, 64)
+# The white floor, as a share of the variance of the noise.
+_FLOOR = 1e-6
 _MAX_GAP = 4096
 
 
@@ -23,23 +31,32 @@ class Noise:
     Attributes
     ----------
     kind
-        ``"white"``, ``"autoregressive"`` or ``"continuous"`` (continuous-time AR(1)).
+        ``"white"``, ``"autoregressive"`` or ``"continuous"`` (continuous-time AR(1)). The shared
+        fit of `learn_kernels` has ``"stationary"``: noise of any spectrum.
     coefficients
         The weights of the previous errors; for ``"continuous"``, the correlation over one step.
     """
 
-    kind: Literal["white", "autoregressive", "continuous"] = "white"
+    kind: Literal["white", "autoregressive", "continuous", "stationary"] = "white"
     coefficients: tuple[float, ...] = ()
+    # The variance that the white floor adds to a whitened row.
+    _floor: float = field(default=0.0, repr=False, compare=False)
 
     def __str__(self) -> str:
         if self.kind == "continuous":
             return "continuous-time AR(1)"
-        return f"AR({len(self.coefficients)})" if self.coefficients else "white"
+        return f"AR({len(self.coefficients)})" if self.coefficients else self.kind
 
     @property
     def taps(self) -> Floats:
         """The whitening filter for consecutive rows, newest first."""
         return np.array([1.0, *np.negative(self.coefficients)])
+
+    @property
+    def _memory(self) -> float:
+        """The mean delay, in steps, with which a shock shows in the noise."""
+        delay = np.arange(1, len(self.coefficients) + 1) @ np.array(self.coefficients)
+        return float(delay / self.taps.sum()) if self.taps.sum() > 0 else np.inf
 
     def weights(self, gaps: Floats) -> Floats:
         """Return the weights of each row and its predecessors in its whitened form.
@@ -51,12 +68,39 @@ class Noise:
             carried = self.coefficients[0] ** gaps
             weights = np.column_stack([np.ones_like(carried), -carried])
             return weights / np.sqrt(1 - carried**2)[:, None]
+        return np.outer(self._has_history(gaps), self.taps)
+
+    def whiten(self, values: Floats, gaps: Floats) -> Floats:
+        """Return the whitened form of each row of `values`, (series, observed rows)."""
+        if self.kind == "continuous":
+            own, before = self.weights(gaps).T
+            return own * values + before * np.roll(values, 1, axis=-1)
+        return _convolved(values, self.taps) * self._has_history(gaps)
+
+    def whiten_transposed(self, whitened: Floats, gaps: Floats) -> Floats:
+        """Apply the transpose of `whiten` to values that came from it."""
+        if self.kind == "continuous":
+            own, before = self.weights(gaps).T
+            return own * whitened + np.roll(before * whitened, -1, axis=-1)
+        return _convolved(whitened[:, ::-1], self.taps)[:, ::-1]
+
+    def _has_history(self, gaps: Floats) -> Mask:
         position = np.arange(len(gaps))
         history = position - np.maximum.accumulate(np.where(gaps > 1, position, 0))
-        return np.outer(history >= len(self.coefficients), self.taps)
+        return history >= len(self.coefficients)
 
 
 WHITE = Noise()
+
+
+def _convolved(values: Floats, taps: Floats) -> Floats:
+    return np.array([np.convolve(line, taps)[: len(line)] for line in values])
+
+
+def highest_order(rows: int, runs: int) -> int:
+    """Return the highest order worth trying: each run loses that many rows to the filter."""
+    affordable = [order for order in _ORDERS if order <= min(rows / runs / 6, rows / 20)]
+    return max([LOW_ORDER, *affordable])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +111,14 @@ class LaggedProducts:
     gram: Floats
 
     @classmethod
-    def of(cls, residuals: Floats, starts: Integers) -> "LaggedProducts":
+    def of(cls, residuals: Floats, starts: Integers, order: int = LOW_ORDER) -> "LaggedProducts":
         """Sum over the observed residuals, given where each run of consecutive ones starts."""
         ends = np.append(starts, len(residuals))[1:]
-        early = starts[:, None] + np.arange(_MAX_ORDER)
+        early = starts[:, None] + np.arange(order)
         early = early[early < ends[:, None]]
         # Over every window of the padded residuals the sums are Toeplitz. Then take out those
         # that reach back beyond their run, or past the last residual.
-        padded, lags = np.pad(residuals, _MAX_ORDER), np.arange(_MAX_ORDER + 1)
+        padded, lags = np.pad(residuals, order), np.arange(order + 1)
         # Between two vectors, dot lets other threads run and @ does not.
         products = np.array([padded[lag:].dot(padded[: len(padded) - lag]) for lag in lags])
         unfit = np.append(early, len(residuals) + lags[:-1])
@@ -87,16 +131,22 @@ class LaggedProducts:
 
     def candidates(self) -> list[Noise]:
         """Return the least squares fit of each order."""
-        orders = range(1, min(_MAX_ORDER, self.rows // 10) + 1)
-        pasts = (slice(1, order + 1) for order in orders)
-        fits = (np.linalg.lstsq(self.gram[past, past], self.gram[past, 0])[0] for past in pasts)
-        return [Noise("autoregressive", tuple(fit.tolist())) for fit in fits]
+        orders = [order for order in _ORDERS if order <= min(len(self.gram) - 1, self.rows // 10)]
+        gram, found = self._floored(), []
+        for past in (slice(1, order + 1) for order in orders):
+            fit = np.linalg.solve(gram[past, past], gram[past, 0])
+            floor = _FLOOR * self.gram[0, 0] / self.rows * (1 + fit @ fit)
+            found.append(Noise("autoregressive", tuple(fit.tolist()), float(floor)))
+        return found
 
     def deviance(self, noise: Noise) -> float:
         """Return minus twice the log likelihood, up to a constant."""
         taps = noise.taps
-        left = taps @ self.gram[: len(taps), : len(taps)] @ taps / self.gram[0, 0]
-        return self.rows * np.log(max(left, 1e-12))
+        variance = taps @ self._floored()[: len(taps), : len(taps)] @ taps
+        return self.rows * np.log(variance / self.gram[0, 0])
+
+    def _floored(self) -> Floats:
+        return self.gram + _FLOOR * self.gram[0, 0] * np.eye(len(self.gram))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,5 +195,5 @@ def better_noise(products: LaggedProducts | GapProducts, current: Noise) -> Nois
     def bic(noise: Noise) -> float:
         return products.deviance(noise) + len(noise.coefficients) * np.log(products.rows)
 
-    best = min([current, *products.candidates()], key=bic)
+    best = min([current, WHITE, *products.candidates()], key=bic)
     return best if bic(best) < bic(current) - 1 else None

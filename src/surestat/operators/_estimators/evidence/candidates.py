@@ -4,7 +4,7 @@ Only those within a fixed factor of the best evidence are kept: Occam's window (
 Raftery, 1994).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from surestat._core.execution.progress import track
 from surestat._core.types import Floats
-from surestat.operators._design.sums import Equations
+from surestat.operators._design.sums import Equations, used_columns
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.evidence.breaks import Break
 from surestat.operators._estimators.evidence.posterior import Factor, Posterior, mixture
@@ -56,8 +56,16 @@ class Prior(NamedTuple):
 class Candidates:
     """Scores priors once each, and keeps the posteriors that may count in the average."""
 
-    def __init__(self, equations: Equations, lags: range, inputs: int) -> None:
+    def __init__(
+        self,
+        equations: Equations,
+        lags: range,
+        inputs: int,
+        input_lags: Sequence[range] | None = None,
+    ) -> None:
         self.equations, self.lags, self.inputs = equations, lags, inputs
+        self.input_lags = input_lags or [lags] * inputs
+        self.used = used_columns(lags, self.input_lags)
         self.break_penalty = _BREAK_PENALTY * np.log(max(inputs * len(lags), 4))
         self.scores: dict[Prior, float] = {}
         self.retained: dict[Prior, Posterior] = {}
@@ -98,17 +106,30 @@ class Candidates:
         return Posterior(self.equations, parts, self.break_penalty * len(prior.breaks))
 
     def _smooth_factor(self, smooth: Smooth) -> Factor:
-        envelope = envelope_values(smooth.envelope, self.lags)
+        parts = {own: self._input_factor(smooth, own) for own in set(self.input_lags)}
+        width, lags = max(basis.shape[1] for basis, _ in parts.values()), len(self.lags)
+        columns, mapped = np.zeros((2, self.inputs * lags, self.inputs * width))
+        between_knots = np.zeros(self.inputs * lags)
+        for index, own in enumerate(self.input_lags):
+            (basis, omitted), size = parts[own], smooth.sizes[index] if smooth.sizes else 1.0
+            first = index * lags + self.lags.index(own[0])
+            rows = slice(first, first + len(own))
+            part = slice(index * width, index * width + basis.shape[1])
+            columns[rows, part] = size * basis
+            mapped[:, part] = self.equations.normal[:, rows] @ columns[rows, part]
+            between_knots[rows] = size**2 * omitted
+        return Factor(columns, mapped, between_knots)
+
+    def _input_factor(self, smooth: Smooth, own: range) -> tuple[Floats, Floats]:
+        """Return the factor on one input's lags, and the variance that it leaves out."""
+        envelope = envelope_values(smooth.envelope, own)
         if smooth.support is not None:
-            envelope *= _OUTSIDE_SUPPORT
-            envelope[smooth.support.start : smooth.support.stop] /= _OUTSIDE_SUPPORT
-        basis, omitted = correlation_factor(smooth.correlation, self.lags, smooth.knots)
-        own, sizes = envelope[:, None] * basis, np.array(smooth.sizes or [1.0] * self.inputs)
-        by_input = zip(np.split(self.equations.normal, self.inputs, axis=1), sizes, strict=True)
-        mapped = np.hstack([normal @ (size * own) for normal, size in by_input])
-        between_knots = np.outer(sizes**2, envelope**2 * omitted).ravel()
-        return Factor(np.kron(np.diag(sizes), own), mapped, between_knots)
+            positions = self.lags.index(own[0]) + np.arange(len(own))
+            inside = (positions >= smooth.support.start) & (positions < smooth.support.stop)
+            envelope[~inside] *= _OUTSIDE_SUPPORT
+        basis, omitted = correlation_factor(smooth.correlation, own, smooth.knots)
+        return envelope[:, None] * basis, envelope**2 * omitted
 
     def _break_factor(self, where: Break) -> Factor:
-        column: Floats = where.column(self.inputs, len(self.lags))[:, None]
+        column: Floats = (where.column(self.inputs, len(self.lags)) * self.used)[:, None]
         return Factor(column, self.equations.normal @ column)

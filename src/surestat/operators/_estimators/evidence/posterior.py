@@ -16,7 +16,7 @@ from surestat.operators._design.sums import Equations
 from surestat.operators._estimators.estimate import Estimate
 
 # The ratios of signal to noise in the strongest direction; rounding hides all that is larger.
-_SIGNAL_TO_NOISE = np.geomspace(1e-2, 1e15, 69)
+SIGNAL_TO_NOISE = np.geomspace(1e-2, 1e15, 69)
 # A greedy search meets few of the priors that fit nearly as well, so those that it meets stand for
 # more. With the plain weights the band is too narrow wherever the data are weak.
 _TEMPERING = 1 / 3
@@ -41,7 +41,7 @@ class Posterior:
         self.moment = equations.moment @ columns @ self.basis
         # Directions that are lost in rounding carry no signal.
         self.moment[information <= 1e-16 * information[-1]] = 0.0
-        scales = _SIGNAL_TO_NOISE[:, None] / max(information[-1], 1e-100)
+        scales = SIGNAL_TO_NOISE[:, None] / max(information[-1], 1e-100)
         spread = 1 + scales * information
         gains = scales / spread
         residual = equations.left_after(gains @ self.moment**2)

@@ -3,14 +3,19 @@
 import numpy as np
 
 from surestat.operators._design.sums import Equations
+from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.evidence.candidates import Candidates, Prior
 from surestat.operators._estimators.evidence.priors import ENVELOPES, Correlation
 
 
-def refine(candidates: Candidates, knots: int) -> None:
-    """Move to finer knots for as long as the best prior leaves out something real."""
+def refined_estimate(candidates: Candidates, knots: int) -> Estimate:
+    """Move to finer knots, and at last to every lag, while the best prior leaves something out."""
     lags, least_squares = len(candidates.lags), _least_squares_residual(candidates.equations)
+    first = knots
     while knots < lags and _lacks_fit(candidates, knots, least_squares):
+        # Beyond a quarter of the lags, knots cost more than the banded priors on all of them.
+        if knots > first and 16 * knots > lags:
+            return _on_every_lag(candidates)
         knots = 4 * knots if 8 * knots <= lags else lags
         fine = [
             Correlation("exponential"),
@@ -22,6 +27,17 @@ def refine(candidates: Candidates, knots: int) -> None:
         # These candidates are costly, so only the neighbouring envelopes are tried.
         at = ENVELOPES.index(smooth.envelope)
         candidates.vary(prior, "envelope", ENVELOPES[max(at - 1, 0) : at + 2])
+    return candidates.average()
+
+
+def _on_every_lag(candidates: Candidates) -> Estimate:
+    # Only this search needs scipy, which is slow to import.
+    from surestat.operators._estimators.evidence.every_lag import best_on_every_lag
+
+    score, posterior = best_on_every_lag(candidates)
+    return (
+        posterior.estimate() if score < candidates.score(candidates.best) else candidates.average()
+    )
 
 
 def _least_squares_residual(equations: Equations) -> float:
@@ -37,7 +53,7 @@ def _least_squares_residual(equations: Equations) -> float:
 def _lacks_fit(candidates: Candidates, knots: int, least_squares: float) -> bool:
     """Whether least squares does better than chance allows, by an F test at about 4 sigma."""
     equations, best = candidates.equations, candidates.best
-    unknowns, dof = len(equations.normal), candidates.retained[best].shares.sum()
+    unknowns, dof = int(candidates.used.sum()), candidates.retained[best].shares.sum()
     extra, residual_dof = unknowns - dof, equations.rows - unknowns
     residual = equations.residual(candidates.retained[best].estimate().kernel)
     if extra < 1 or residual < 1e-10 * equations.energy:

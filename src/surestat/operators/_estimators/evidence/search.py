@@ -5,6 +5,7 @@ to a few simple ones, then lets the smooth part adapt to the breaks. All of that
 knots. Only if least squares on all lags shows that something is left does it go on to more.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -19,7 +20,7 @@ from surestat.operators._estimators.evidence.priors import (
     Correlation,
     Envelope,
 )
-from surestat.operators._estimators.evidence.refine import refine
+from surestat.operators._estimators.evidence.refine import refined_estimate
 
 # Enough knots for any smooth kernel, and few enough that a prior is scored in under a millisecond.
 _KNOTS = 48
@@ -30,19 +31,25 @@ _MAX_BREAKS = 8
 _LOCAL_STEPS = 4
 
 
-def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
-    """Return the evidence-weighted average of the priors that the search visits."""
-    scales = equations.input_scales(inputs)
+def evidence(
+    equations: Equations, lags: range, inputs: int, input_lags: Sequence[range] | None = None
+) -> Estimate:
+    """Return the evidence-weighted average of the priors that the search visits.
+
+    Each input has the columns `lags`. If `input_lags` gives it fewer, its others must be zero.
+    """
+    input_lags = input_lags or [lags] * inputs
+    shares = np.repeat([len(own) / len(lags) for own in input_lags], len(lags))
+    scales = equations.input_scales(inputs) / np.sqrt(shares)
     size = np.sqrt(equations.energy)
     normal = equations.normal / scales
     normal /= scales[:, None]
     unit = Equations(normal, equations.moment / scales / size, 1.0, equations.rows)
-    candidates = Candidates(unit, lags, inputs)
-    knots = _first_knots(len(lags), inputs)
+    candidates = Candidates(unit, lags, inputs, input_lags)
+    knots = first_knots(len(lags), inputs)
     _search(candidates, knots)
-    if knots < len(lags):
-        refine(candidates, knots)
-    found, factors = candidates.average(), (size / scales)[:, None]
+    found = refined_estimate(candidates, knots) if knots < len(lags) else candidates.average()
+    factors = (size / scales)[:, None]
     return Estimate(
         kernel=found.kernel * size / scales,
         stderr=found.stderr * size / scales,
@@ -52,7 +59,7 @@ def evidence(equations: Equations, lags: range, inputs: int) -> Estimate:
     )
 
 
-def _first_knots(lags: int, inputs: int) -> int:
+def first_knots(lags: int, inputs: int) -> int:
     """Return fewer knots each for more inputs, or every lag where that costs little more."""
     knots = max(3 * _KNOTS // (inputs + 2), 16)
     return lags if lags <= 1.5 * knots else knots

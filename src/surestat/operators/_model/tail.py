@@ -1,0 +1,162 @@
+"""How far the kernel reaches.
+
+A kernel that goes on beyond the last lag biases all the others, and autoregressive noise hides the
+sign of it: the fit bends to zero at the last lag and looks finished. So where the data show a tail,
+the lags are extended until the kernel has died out well inside them. The lags that were asked for
+are reported from that longer fit, and ``lags="auto"`` reports them all.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from surestat._core.errors import NoEstimateError
+from surestat._core.types import Integers
+from surestat.operators._design.operator import MAX_UNKNOWNS
+from surestat.operators._design.stencils import Convolution
+from surestat.operators._model.regression import Regression
+from surestat.operators._model.survey import Survey
+
+_FIRST_AUTO_LAGS = 32
+_GROWTH = 3
+# A kernel has died out if it is zero beyond this share of its lags, and is cut short if it is not
+# zero even beyond the second.
+_FINISHED, _CUT_SHORT = 0.6, 0.85
+# The lags that are kept, as a multiple of those at which the kernel is clearly not zero. What lies
+# between is too small to see lag by lag, but adds to the total.
+_MARGIN = 2
+# In standard errors: for the kernel at one lag, and for its sum over all later lags.
+_CLEAR_VALUE, _CLEAR_SUM = 3.5, 2.5
+# A remainder below this share of the kernel's absolute sum is of no account, however clear.
+_NEGLIGIBLE = 1e-4
+# Noise whose memory is this share of the lags could have absorbed a tail.
+_SLOW_NOISE = 0.25
+# The extension stops here, as each further doubling would take minutes.
+_MOST_UNKNOWNS = 4096
+
+
+def first_lags(asked: Sequence[range | None], survey: Survey) -> list[range]:
+    """Return the lags of each input for the first fit."""
+    return [own or range(max(min(_FIRST_AUTO_LAGS, survey.longest // 4), 1)) for own in asked]
+
+
+def horizon(asked: Sequence[range | None], lags: range, survey: Survey) -> int:
+    """Return over how many lags to look for a response that the kernel lacks."""
+    wide = min(survey.longest, _MOST_UNKNOWNS) if None in asked else 0
+    return max(4 * len(lags), 256, wide)
+
+
+def follow_tail(
+    first: Regression,
+    asked: Sequence[range | None],
+    may_grow: Sequence[bool],
+    survey: Survey,
+    refit: Callable[[list[range]], Regression],
+) -> tuple[Regression, list[int]]:
+    """Return the fit on lags that span the kernel, and the inputs for which none could."""
+    fit, growing = first, np.array(may_grow)
+    least = np.array([len(own or ()) for own in asked])
+    reached = np.full(len(asked), -1)
+    while True:
+        counts, ends = _counts(fit), _ends(fit)
+        # An input asks for more lags again only if the last extension found some of its kernel.
+        asking = np.flatnonzero(growing & (ends > reached)).tolist()
+        given = fit is first
+        calls = [_wanted(fit, i, ends[i], given and asked[i] is not None) for i in asking]
+        wanted = [count for count in calls if count]
+        if not wanted:
+            break
+        # The inputs grow together. That costs no more, and a seasonal input whose tail is left out
+        # would hand its effect to the calendar terms.
+        grown = np.where(growing, counts.clip(min(max(wanted), _most_lags(first, survey))), counts)
+        if (grown == counts).all():
+            break
+        try:
+            fit, reached = refit(_resized(fit.input_lags, grown)), counts
+        except NoEstimateError:  # The gaps leave too few rows for the longer stencil.
+            break
+    cut_short = [i for i in asking if wanted and ends[i] > _CUT_SHORT * counts[i]]
+    if fit is first and least.all():
+        return first, cut_short if any(_seen_end(first, i) for i in cut_short) else []
+
+    # An extension that was only a trial must find something beyond the lags that were asked for.
+    seen = np.array([_seen_end(first, i) is not None for i in range(len(asked))])
+    found = (ends > least + least // 8) | (seen & (ends > 0))
+    kept = np.where(
+        found, np.maximum(_MARGIN * ends + 2, least), np.where(least, least, _counts(first))
+    )
+    kept = np.minimum(kept, counts)
+    if (kept == _counts(first)).all():
+        return first, []
+    if (kept < _CUT_SHORT * counts).any():
+        fit = refit(_resized(fit.input_lags, kept))
+    return fit, cut_short
+
+
+def _wanted(fit: Regression, index: int, end: int, given: bool) -> int | None:
+    """Return how many lags an input calls for, if more than it has. The user's lags are `given`."""
+    count = len(fit.input_lags[index])
+    unfinished = end > _FINISHED * count
+    if not _is_convolution(fit):
+        # These have no cross-correlation to check, so any sign of a tail is worth a trial.
+        suspect = (end == count or bool(fit.noise.coefficients)) if given else unfinished
+        return 2 * count if suspect else None
+    if (seen := _seen_end(fit, index)) is not None:
+        return max(_GROWTH * count, _MARGIN * seen)
+    # A kernel may well stop at the user's last lag. But slow noise hides a tail from the check.
+    slow = fit.noise._memory > _SLOW_NOISE * count
+    return _GROWTH * count if unfinished and (slow or not given) else None
+
+
+def _seen_end(fit: Regression, index: int) -> int | None:
+    """Return how many of an input's lags the cross-correlation calls for, if it calls for more."""
+    if fit.residuals is None or fit.residuals.cross is None:
+        return None
+    own = fit.positions(index)
+    end = fit.residuals.cross.tail_end(index, own)
+    return None if end is None else end - own.start
+
+
+def _counts(fit: Regression) -> Integers:
+    return np.array([len(own) for own in fit.input_lags])
+
+
+def _ends(fit: Regression) -> Integers:
+    """Return for each input the number of lags beyond which its kernel is not clearly nonzero."""
+    shape, ends = (len(fit.input_lags), len(fit.lags)), []
+    root, independent = fit.estimate.covariance_parts()
+    parts = (fit.estimate.kernel, fit.estimate.stderr, independent)
+    for index, factor in enumerate(root.reshape(*shape, -1)):
+        # From the last lag backwards, so that a cumulative sum is that of all later lags.
+        own = fit.positions(index)
+        kernel, stderr, rest = (part.reshape(shape)[index, own][::-1] for part in parts)
+        spread = np.sqrt((factor[own][::-1].cumsum(axis=0) ** 2).sum(axis=1) + rest.cumsum())
+        clear = (np.abs(kernel) > _CLEAR_VALUE * stderr) | (
+            np.abs(kernel.cumsum()) > _CLEAR_SUM * spread
+        )
+        clear &= np.abs(kernel).cumsum() > _NEGLIGIBLE * np.abs(kernel).sum()
+        ends.append(len(kernel) - int(clear.argmax()) if clear.any() else 0)
+    return np.array(ends)
+
+
+def _most_lags(fit: Regression, survey: Survey) -> int:
+    """Return the most lags that the records, and a reasonable time, allow each input."""
+    inputs, operator = len(fit.input_lags), fit.passes.operator
+    by_cost = min(max(_MOST_UNKNOWNS // inputs, 2 * len(fit.lags)), MAX_UNKNOWNS // inputs)
+    if _is_convolution(fit):
+        by_length = 3 * survey.longest // 4
+    else:
+        # These read both sides, and every row needs the whole stencil.
+        by_length = survey.longest // (3 if operator.boundary == "valid" else 2) - 1
+    # The inputs share one window, which starts at the earliest lag of any.
+    return min(by_cost, by_length) - max(fit.positions(i).start for i in range(inputs))
+
+
+def _resized(input_lags: Sequence[range], counts: Integers) -> list[range]:
+    return [
+        range(own.start, own.start + count) for own, count in zip(input_lags, counts, strict=True)
+    ]
+
+
+def _is_convolution(fit: Regression) -> bool:
+    return isinstance(fit.passes.operator, Convolution)
