@@ -23,7 +23,7 @@ from surestat.files import (
     read_rows,
     read_table,
 )
-from surestat.files._formats import parquet as _parquet
+from surestat.files._formats import parquet_runs
 from surestat.files._formats.sparse_sheet import close_up
 
 ROWS = [
@@ -164,7 +164,7 @@ def parts():
 
 @pytest.mark.parametrize("path", ["my [parts]", "my*/part-*.parquet"])
 def test_a_folder_or_glob_comes_in_order_in_bounded_batches(parts, path, monkeypatch):
-    monkeypatch.setattr(_parquet, "_BATCH_CELLS", 8)
+    monkeypatch.setattr(parquet_runs, "_BATCH_CELLS", 8)
     assert read_table(path).equals(parts)
     partitions = pickle.loads(pickle.dumps(read_rows(Path(path), Selection(), Format())))
     monkeypatch.chdir("my [parts]")

@@ -303,6 +303,43 @@ def test_a_fault_far_below_the_first_rows_is_found(read, last, message):
         read("x,n,g\n" + '0.25,1,"a,b"\n0.5,2,\n' * 2500 + last + "\n")
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        "NA,NA,NA",
+        "01/02/2024,true,1.5",
+        "24-01-15,true,1.5",
+        "2024-01-15,yes,1.5",
+        "2024-01-15,maybe,",
+        "2024-01-15 10:00,TRUE,nan",
+        "2024-1-5,,1e3",
+    ],
+)
+def test_columns_that_polars_types_agree_with_those_read_as_text(read, monkeypatch, last):
+    def outcome():
+        try:
+            return read(text).to_dict(as_series=False)
+        except InputError as error:
+            return str(error)
+
+    text = (
+        "day,ok,x\n2024-01-01,NA,NA\n"
+        + "".join(f"2024-01-15,true,{k}.25\n" for k in range(300))
+        + last
+    )
+    fast = outcome()
+    monkeypatch.setattr(_delimited._Delimited, "_compiled", lambda *_: None)
+    assert fast == outcome()
+
+
+def test_threads_keep_the_order_of_columns_and_warnings(read, monkeypatch):
+    monkeypatch.setattr("surestat.files._layout.typed._ROWS_FOR_THREADS", 0)
+    with pytest.warns(SurestatWarning) as caught:
+        table = read("a,b,c\n007,EU,1\n008,NA,2\n")
+    assert table.rows() == [("007", "EU", 1), ("008", "NA", 2)]
+    assert [str(w.message)[:17] for w in caught] == ["t.csv: column 'a'", "t.csv: column 'b'"]
+
+
 def test_a_clean_file_with_gaps_never_goes_row_by_row(read, monkeypatch):
     monkeypatch.delattr(_delimited._Delimited, "_row_by_row")
     assert len(read("Title\nx,g,n\n" + '0.25,"a,b",1\nNA,c,\n' * 500)) == 1000

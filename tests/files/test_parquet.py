@@ -21,7 +21,7 @@ from surestat.files import (
     read_untouched,
     would_read,
 )
-from surestat.files._formats import parquet
+from surestat.files._formats import parquet_runs
 
 
 def save(name, **columns):
@@ -31,7 +31,7 @@ def save(name, **columns):
 
 @pytest.fixture(params=[2**22, 4], ids=["read at once", "in batches"])
 def batch_cells(request, monkeypatch):
-    monkeypatch.setattr(parquet, "_BATCH_CELLS", request.param)
+    monkeypatch.setattr(parquet_runs, "_BATCH_CELLS", request.param)
 
 
 def test_a_folder_gives_the_rows_of_pyarrow(batch_cells):
@@ -80,7 +80,7 @@ def test_files_that_differ_lose_no_value(batch_cells):
 
 
 def test_small_files_share_batches(monkeypatch):
-    monkeypatch.setattr(parquet, "_BATCH_CELLS", 10)
+    monkeypatch.setattr(parquet_runs, "_BATCH_CELLS", 10)
     start = 0
     for k, length in enumerate([3, 3, 0, 3, 3, 25, 1, 1]):
         save(f"t/{k}.parquet", x=pa.array(range(start, start := start + length), pa.int64()))

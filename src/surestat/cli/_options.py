@@ -96,7 +96,7 @@ class Reading(Format):
         second = self._opened(new), Selection(new_columns, text=text)
         training, rows = read_together(first, second, self)
         if isinstance(training, Partitions):
-            training = first[0].table(first[1])
+            training = self.table(train, columns=columns, text=text, like=training.pieces[0]())
         return training, self._placed(rows)
 
     def untouched(self, path: Path, names: Collection[str]) -> "pl.DataFrame":

@@ -29,14 +29,15 @@ def files_read(path: Path) -> list[Path]:
     if not is_many(path):
         return [path] if path != STANDARD_INPUT and path.exists() else []
     pattern = f"{glob.escape(str(path))}/**/*" if path.is_dir() else str(path)
-    found = [*filter(Path.is_file, map(Path, set(glob.glob(pattern, recursive=True))))]  # noqa: PTH207 (it may be absolute)
-    depth = len(_root(path).parts)
-    visible = [file for file in found if not _is_hidden(file.parts[depth:])]
-    # A glob may ask for hidden names outright.
-    files = found if _is_hidden(path.parts[depth:]) else visible
-    return sorted(
-        files, key=lambda file: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)), file)
+    names = glob.glob(pattern, recursive=True)  # noqa: PTH207 (it may be absolute)
+    names = sorted(
+        set(names), key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), name), name)
     )
+    found = [*filter(Path.is_file, map(Path, names))]
+    depth = len(_root(path).parts)
+    # A glob may ask for hidden names outright.
+    wants_hidden = _is_hidden(path.parts[depth:])
+    return [file for file in found if wants_hidden or not _is_hidden(file.parts[depth:])]
 
 
 def would_read(path: Path, target: Path) -> bool:

@@ -16,8 +16,9 @@ from surestat.files import _paths
 from surestat.files._formats.arrays import Arrays, is_array_file
 from surestat.files._formats.delimited import open_delimited
 from surestat.files._formats.parquet import Parquet
-from surestat.files._layout.grid import Grid, read_grids
-from surestat.files._source import Selection, Source, is_among
+from surestat.files._layout.grid import Grid
+from surestat.files._layout.typed import read_grids
+from surestat.files._source import DeclaredSource, Selection, Source, is_among
 
 Rows = pl.DataFrame | Partitions
 
@@ -60,12 +61,12 @@ def read_table(
         and the option that settles it.
     """
     selection = Selection(columns, exclude, text, like)
-    return _open_for(selection, path, format).table(selection)
+    return _table(_open_for(selection, path, format), selection)
 
 
 def read_rows(path: Path | Source, selection: Selection, format: Format) -> Rows:
     """Like `read_table`, but a folder or glob of Parquet files comes in batches."""
-    return _open_for(selection, path, format).rows(selection)
+    return _rows(_open_for(selection, path, format), selection)
 
 
 def read_untouched(path: Path | Source, names: Collection[str], format: Format) -> pl.DataFrame:
@@ -116,16 +117,16 @@ def read_together(
     if isinstance(a, Grid) and isinstance(b, Grid):
         x, y = read_grids([(a, from_a), (b, from_b)])
         return x, y
-    rows = a.rows(from_a)
+    rows = _rows(a, from_a)
     try:
-        return rows, b.rows(replace(from_b, like=_first_batch(rows)))
+        return rows, _rows(b, replace(from_b, like=_first_batch(rows)))
     except InputError:
         # Yes and no are two levels of a category once the other table adds a third.
         words = _words_among_booleans(b, _first_batch(rows))
         if words.is_empty():
             raise
-    rows = a.rows(replace(from_a, like=words))
-    return rows, b.rows(replace(from_b, like=_first_batch(rows)))
+    rows = _rows(a, replace(from_a, like=words))
+    return rows, _rows(b, replace(from_b, like=_first_batch(rows)))
 
 
 def open_table(path: Path, format: Format) -> Source:
@@ -167,6 +168,19 @@ def _opened(path: Path | str | Source, format: Format) -> Source:
     return path if isinstance(path, Source) else open_table(Path(path), format)
 
 
+def _table(source: Source, selection: Selection) -> pl.DataFrame:
+    if isinstance(source, DeclaredSource):
+        return source.table(selection)
+    assert isinstance(source, Grid)
+    return read_grids([(source, selection)])[0]
+
+
+def _rows(source: Source, selection: Selection) -> Rows:
+    return (
+        source.rows(selection) if isinstance(source, DeclaredSource) else _table(source, selection)
+    )
+
+
 def _find_in_either(name: str, first: Source, second: Source) -> None:
     by_key = {name_key(own): own for own in [*second.names, *first.names]}
     find_column(name, by_key.values(), f"{first.label} or {second.label}")
@@ -179,7 +193,7 @@ def _first_batch(rows: Rows) -> pl.DataFrame:
 def _words_among_booleans(source: Source, other: pl.DataFrame) -> pl.DataFrame:
     """Return the columns of `source` that are categories, and in `other` are booleans."""
     names = [c.name for c in other if c.dtype == pl.Boolean and is_among(c.name, source.names)]
-    table = source.table(Selection(columns=names)) if names else pl.DataFrame()
+    table = _table(source, Selection(columns=names)) if names else pl.DataFrame()
     return pl.DataFrame([column for column in table if column.dtype == pl.String])
 
 

@@ -79,16 +79,20 @@ class Source(ABC):
     folder_names: Sequence[str] = ()
 
     @abstractmethod
-    def table(self, selection: Selection) -> pl.DataFrame:
-        """Return the selected columns, checked and typed."""
-
-    @abstractmethod
     def untouched(self, names: Sequence[str]) -> pl.DataFrame:
-        """Return columns exactly as the file holds them, in the rows that `table` gives."""
+        """Return columns exactly as the file holds them, in the rows that are data."""
 
     @abstractmethod
     def date_names(self) -> list[str]:
         """Return the names of the columns that seem to hold dates, without checking any cell."""
+
+
+class DeclaredSource(Source):
+    """A file that declares the types of its columns, and so is read by itself."""
+
+    @abstractmethod
+    def table(self, selection: Selection) -> pl.DataFrame:
+        """Return the selected columns, checked and typed."""
 
     def rows(self, selection: Selection) -> pl.DataFrame | Partitions:
         """Return the same, in batches where the source is many files."""

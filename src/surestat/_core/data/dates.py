@@ -22,7 +22,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH_NAME = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _MONTH = r"(?:0?[1-9]|1[0-2])"
 _YEAR = r"(?:1[6-9]|2[01])\d\d"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])[\d:.]+(Z?))?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(\.\d+)?(Z?))?")
 _CLOCK = r"(?<hour>\d{1,6}):(?<minute>[0-5]\d)(?::(?<second>\d\d(?:[.,]\d+)?))? ?(?<half>[ap]m)?"
 _STAMP = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* )?"
@@ -193,10 +193,24 @@ def _from_iso(text: pl.Series) -> pl.Series | None:
     match = _ISO.fullmatch(_first(text))
     if match is None:
         return None
-    form = f"%Y-%m-%d{match[1]}%H:%M:%S%.f{match[2]}" if match[1] else "%Y-%m-%d"
-    dates = text.str.strptime(pl.Datetime("us") if match[1] else pl.Date, form, strict=False)
-    # The parser would take 24-01-15 for a day in the year 24.
-    return dates if (dates.dt.year() >= 1000).sum() == text.count() else None
+    # A fraction of fixed length is parsed seven times as fast as one of any length.
+    digits = len(match[2] or ".") - 1
+    fractions = [{0: "", 3: ".%3f", 6: ".%6f", 9: ".%9f"}.get(digits, "%.f"), "%.f"]
+    forms = (
+        [f"%Y-%m-%d{match[1]}%H:%M:%S{f}{match[3]}" for f in fractions]
+        if match[1]
+        else ["%Y-%m-%d"]
+    )
+    for form in dict.fromkeys(forms):
+        dtype = pl.Datetime("us") if match[1] else pl.Date()
+        dates = text.str.strptime(dtype, form, strict=False, cache=False)
+        # The parser would take 24-01-15 for a day in the year 24.
+        if (
+            dates.count() == text.count()
+            and dates.gather([dates.arg_min() or 0]).dt.year()[0] >= 1000
+        ):
+            return dates
+    return None
 
 
 def _from_periods(text: pl.Series) -> pl.Series | None:

@@ -11,7 +11,7 @@ import polars as pl
 from surestat._core.checks import check_memory
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError
-from surestat.files._source import Selection, Source, check_unpacked_size
+from surestat.files._source import DeclaredSource, Selection, check_unpacked_size
 from surestat.files._types.declared import to_kind
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def read_arrays(path: Path) -> "dict[str, NDArray[Any]]":
         ) from error
 
 
-class Arrays(Source):
+class Arrays(DeclaredSource):
     """Arrays side by side, each with one row per observation.
 
     The columns of a lone array are named 0, 1, ...; among several, those of ``x`` are ``x_0``, ...

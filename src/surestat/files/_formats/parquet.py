@@ -1,15 +1,9 @@
-"""Parquet files, one or many. Their types are declared, so nothing is guessed.
-
-Many files come in batches of bounded size. Opening a file costs more than a thousand rows do, so
-small files that follow one another share a batch, and polars reads them in one call.
-"""
+"""Parquet files, one or many. Their types are declared, so nothing is guessed."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,75 +13,17 @@ from surestat._core.checks import check_memory, listing, name_key
 from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError, warn
-from surestat.files._source import Selection, Source
+from surestat.files._formats.parquet_runs import Run, find_runs, to_batches
+from surestat.files._source import DeclaredSource, Selection
 from surestat.files._types.declared import to_kind, to_text
 from surestat.files._types.kinds import Kind, kind_of
 
-_BATCH_CELLS = 2**22
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
-_FILE = "__surestat_file__"
 # For each column, the kind that it is converted to and then a type that suits all the files.
 _Types: TypeAlias = Mapping[str, tuple[Kind | None, pl.DataType | None]]
 
 
-@dataclass(frozen=True)
-class _Run:
-    """The `length` rows from `start` on of `files` that share a schema, or of one file's bytes.
-
-    `folders` has a row for each file, with the values in the names of its folders. A run that was
-    read as it was opened keeps its `frame`.
-    """
-
-    files: Sequence[Path | bytes]
-    labels: Sequence[str]
-    schema: pl.Schema
-    start: int
-    length: int
-    folders: pl.DataFrame
-    frame: pl.DataFrame | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        # A worker reads the files itself, so that no rows pass through the scheduler.
-        return vars(self) | {"frame": None}
-
-    def part(self, first: int, stop: int, start: int, length: int) -> "_Run":
-        """Return some of the rows of the files from `first` to before `stop`."""
-        chosen = slice(first, stop)
-        folders = self.folders[chosen] if self.folders.width else self.folders
-        return _Run(self.files[chosen], self.labels[chosen], self.schema, start, length, folders)
-
-    def lengths(self) -> list[int]:
-        """Return the number of rows in each file."""
-        if len(self.files) == 1:
-            return [self.length]
-        counts = dict(_scan(self.files, _FILE).group_by(_FILE).len().collect().iter_rows())
-        return [counts.get(Path(str(file)).as_posix(), 0) for file in self.files]
-
-    def read(self, names: Sequence[str]) -> list[pl.Series]:
-        """Return the named columns as they are declared, and gaps for one that the files lack."""
-        own = {name_key(name): name for name in self.schema} | {name: name for name in self.schema}
-        held = {name: own.get(name) or own.get(name_key(name)) for name in names}
-        frame = self.frame
-        if frame is None:
-            # Polars would take a name such as * or ^x$ for a pattern.
-            position = {name: j for j, name in enumerate(self.schema)}
-            chosen = {position[name] for name in held.values() if name} | (
-                {len(position)} if self.folders.width else set()
-            )
-            with _naming_damage(self.labels[0]):
-                scan = _scan(self.files, _FILE if self.folders.width else None)
-                frame = scan.slice(self.start, self.length).select(pl.nth(sorted(chosen))).collect()
-        columns = {column.name: column for column in frame}
-        if self.folders.width:
-            files = pl.Enum([Path(str(file)).as_posix() for file in self.files])
-            columns = {
-                c.name: c for c in self.folders[columns[_FILE].cast(files).to_physical()]
-            } | columns
-        gaps = pl.Series([None]).new_from_index(0, self.length)
-        return [columns.get(held[name] or name, gaps).alias(name) for name in names]
-
-
-class Parquet(Source):
+class Parquet(DeclaredSource):
     """Files whose rows follow one another in the order given.
 
     `folders` has a row for each file, with the values in the names of its folders.
@@ -103,11 +39,12 @@ class Parquet(Source):
         self.label, self._format, self._batched = label, format, folders is not None
         labels = [str(file) if isinstance(file, Path) else label for file in files]
         # A worker has its own working directory.
-        files = [file.absolute() if isinstance(file, Path) else file for file in files]
-        everything = _Run(
-            files, labels, pl.Schema(), 0, 0, pl.DataFrame() if folders is None else folders
+        here = Path.cwd()
+        places = [(here / file).as_posix() if isinstance(file, Path) else file for file in files]
+        everything = Run(
+            places, labels, pl.Schema(), 0, 0, pl.DataFrame() if folders is None else folders
         )
-        self._runs = [*_runs(everything)]
+        self._runs = [*find_runs(everything)]
         spellings: dict[str, str] = {}
         for run in self._runs:
             known = set(map(name_key, spellings))
@@ -138,9 +75,9 @@ class Parquet(Source):
         if not self._batched:
             return self.table(selection)
         types = self._types(selection)
-        step = max(1, _BATCH_CELLS // sum(map(self._width, types)))
+        width = sum(map(self._width, types))
         return Partitions(
-            [partial(_load, batch, types, self._format) for batch in _batches(self._runs, step)]
+            [partial(_load, batch, types, self._format) for batch in to_batches(self._runs, width)]
         )
 
     def untouched(self, names: Sequence[str]) -> pl.DataFrame:
@@ -200,71 +137,11 @@ class Parquet(Source):
         return next(iter(kinds), "number"), _supertype(floats or [pl.Float64()])
 
 
-def _runs(everything: _Run) -> Iterator[_Run]:
-    """Split the files into runs that share a schema."""
-    files = everything.files
-    if len(files) > 1:
-        # Files that agree and fit in one batch are read now, which saves opening each three times.
-        with suppress(pl.exceptions.PolarsError, OSError):
-            schema = _scan(files[:1]).collect_schema()
-            most = _BATCH_CELLS // max(len(schema), 1)
-            if not any(dtype.is_nested() for dtype in schema.values()):
-                frame = (
-                    _scan(files, _FILE if everything.folders.width else None)
-                    .head(most + 1)
-                    .collect()
-                )
-                if len(frame) <= most:
-                    yield replace(everything, schema=schema, length=len(frame), frame=frame)
-                    return
-    first = 0
-    for schema, group in groupby(map(_schema, files, everything.labels)):
-        stop = first + len([*group])
-        with _naming_damage(everything.labels[first]):
-            length = _scan(files[first:stop]).select(pl.len()).collect().item()
-        yield replace(everything.part(first, stop, 0, length), schema=schema)
-        first = stop
-
-
-def _batches(runs: Sequence[_Run], step: int) -> Iterator[list[_Run]]:
-    """Yield consecutive runs with at most `step` rows in all."""
-    batch: list[_Run] = []
-    room = step
-    for piece in (piece for run in runs if run.length for piece in _pieces(run, step)):
-        if piece.length > room:
-            yield batch
-            batch, room = [], step
-        batch.append(piece)
-        room -= piece.length
-    yield batch
-
-
-def _pieces(run: _Run, step: int) -> Iterator[_Run]:
-    """Cut a run into pieces of at most `step` rows: several whole files, or part of one."""
-    if run.length <= step:
-        yield run
-        return
-    first = held = 0
-    for k, length in enumerate(run.lengths()):
-        if held and held + length > step:
-            yield run.part(first, k, 0, held)
-            first, held = k, 0
-        if length > step:
-            yield from (
-                run.part(k, k + 1, s, min(step, length - s)) for s in range(0, length, step)
-            )
-            first = k + 1
-        else:
-            held += length
-    if held:
-        yield run.part(first, len(run.files), 0, held)
-
-
-def _load(runs: Sequence[_Run], types: _Types, format: Format) -> pl.DataFrame:
+def _load(runs: Sequence[Run], types: _Types, format: Format) -> pl.DataFrame:
     return pl.concat([_typed(run, types, format) for run in runs], how="vertical_relaxed")
 
 
-def _typed(run: _Run, types: _Types, format: Format) -> pl.DataFrame:
+def _typed(run: Run, types: _Types, format: Format) -> pl.DataFrame:
     try:
         columns = []
         for column, (kind, dtype) in zip(run.read([*types]), types.values(), strict=True):
@@ -319,23 +196,3 @@ def _joined_exactly(columns: Sequence[pl.Series]) -> pl.Series:
     if len(dtypes) == 1 or any(all(map(test, dtypes)) for test in tests):
         return pl.concat(_cast(column, _supertype(dtypes)) for column in columns)
     return pl.concat(to_text(column.alias("")) for column in columns).alias(columns[0].name)
-
-
-def _scan(files: Sequence[Any], file_column: str | None = None) -> pl.LazyFrame:
-    return pl.scan_parquet(
-        [*files], glob=False, hive_partitioning=False, include_file_paths=file_column
-    )
-
-
-def _schema(file: Path | bytes, label: str) -> pl.Schema:
-    with _naming_damage(label):
-        return _scan([file]).collect_schema()
-
-
-@contextmanager
-def _naming_damage(label: str) -> Iterator[None]:
-    try:
-        yield
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{label} cannot be read as Parquet: {cause}") from error

@@ -1,5 +1,6 @@
 """From the bytes of a text file to UTF-8, and its separator."""
 
+import codecs
 import gzip
 import io
 import re
@@ -43,9 +44,17 @@ def _unpacked(data: bytes, label: str) -> bytes:
         raise InputError(f"{label} is a damaged gzip file: {error}.") from error
 
 
+def _is_utf8(data: bytes) -> bool:
+    blocks = (data[i : i + SAMPLE_BYTES] for i in range(0, len(data), SAMPLE_BYTES))
+    try:
+        return data.isascii() or all(codecs.iterdecode(blocks, "utf-8"))
+    except UnicodeDecodeError:
+        return False
+
+
 def _to_utf8(data: bytes, label: str, encoding: str | None) -> bytes:
-    # The detector is slower than the parser, and past its start an ASCII file tells it nothing.
-    sample = data[:SAMPLE_BYTES] if data.isascii() else data
+    # The detector is slower than the parser, and past its start a valid file tells it nothing.
+    sample = data[:SAMPLE_BYTES].decode(errors="ignore").encode() if _is_utf8(data) else data
     found = (
         encoding
         or chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS)[
@@ -81,7 +90,7 @@ def find_separator(data: bytes, given: str | None) -> str:
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise InputError(f"--separator is {given!r}; give one character, 'tab' or 'space'.")
         return separator
-    sample = re.sub(r"\r\n?", "\n", data[:SAMPLE_BYTES].decode(errors="ignore"))
+    sample = data[:SAMPLE_BYTES].decode(errors="ignore").replace("\r\n", "\n").replace("\r", "\n")
     candidates = [s for s in _SEPARATORS if _may_be_in_header(s, sample)]
     if len(candidates) > 1:
         # On a few rows, the detector would cut 70,5;1,82 at its commas.
@@ -97,9 +106,12 @@ def find_separator(data: bytes, given: str | None) -> str:
 
 def _may_be_in_header(separator: str, sample: str) -> bool:
     """Whether a separator first shows on the first line or among words, and not as in 1,5."""
-    lines = sample.split("\n")
-    holding = [i for i, line in enumerate(lines) if separator in line and re.search(r"\w", line)]
-    return bool(holding) and (holding[0] == 0 or bool(re.search(r"[^\W\deE]", lines[holding[0]])))
+    if separator not in sample:
+        return False
+    lines = enumerate(sample.split("\n"))
+    holding = ((i, line) for i, line in lines if separator in line and re.search(r"\w", line))
+    index, line = next(holding, (None, ""))
+    return index == 0 or bool(re.search(r"[^\W\deE]", line))
 
 
 def _parts_decimal_commas(separator: str, sample: str) -> bool:

@@ -1,27 +1,24 @@
-"""The cells below a header, from a text file or a sheet, and their way to a typed table.
+"""The cells below a header, from a text file or a sheet, and which of their rows are data.
 
-Which rows are data is settled once for a file, whichever columns are then read from it.
+That is settled once for a file, whichever columns are then read from it.
 """
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 
 import polars as pl
 
-from surestat._core.checks import name_key
 from surestat._core.data.dates import is_date
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
 from surestat.files._layout.footnotes import MOST_FOOTNOTES, first_footnote
 from surestat.files._layout.header import Row
 from surestat.files._layout.totals import find_totals
-from surestat.files._source import Selection, Source, is_among
+from surestat.files._source import Source, is_among
 from surestat.files._types.column import DecimalMarks, TextColumn
-from surestat.files._types.convert import checked_numbers, to_typed
-from surestat.files._types.gaps import GAPS, report_gap_words, without_missing
+from surestat.files._types.gaps import GAPS
 from surestat.files._types.numbers import seen_mark
 
 ROW = "row"
@@ -66,7 +63,7 @@ class Grid(Source):
     def parse(self, as_text: Collection[int]) -> pl.DataFrame:
         """Return the cells, in columns named by position, and their numbers in the column `ROW`.
 
-        Columns of bare decimals may be parsed already, except those at the positions `as_text`.
+        Plain decimals and booleans may be parsed already, except at the positions `as_text`.
         """
 
     def columns(self, as_text: Collection[str] = ()) -> list[TextColumn]:
@@ -78,10 +75,6 @@ class Grid(Source):
             body, rows = self.parse(range(len(self.header))), self._columns[0].rows
             self._columns = self._to_columns(body.filter(body[ROW].is_in(rows.implode())))
         return self._columns
-
-    def table(self, selection: Selection) -> pl.DataFrame:
-        """Return the selected columns, checked and typed."""
-        return read_grids([(self, selection)])[0]
 
     def untouched(self, names: Sequence[str]) -> pl.DataFrame:
         """Return the text of the named columns, with null for an empty cell."""
@@ -168,7 +161,7 @@ class Grid(Source):
 
     def _without_repeated_headers(self, body: pl.DataFrame) -> pl.DataFrame:
         """Leave out the headers of files that were joined end to end."""
-        if len(self.names) < 2 or pl.Float64 in body.dtypes:
+        if len(self.names) < 2 or {*body.dtypes[:-1]} != {pl.String()}:
             return body
         repeats = body
         for name in self.names:
@@ -194,49 +187,6 @@ class Grid(Source):
         return filled
 
 
-def read_grids(parts: Sequence[tuple[Grid, Selection]]) -> list[pl.DataFrame]:
-    """Return the selected columns of each grid. Columns of one name are typed together."""
-    chosen = [selection.choose(grid.names, grid.label) for grid, selection in parts]
-    groups: dict[tuple[str, bool], dict[int, str]] = {}
-    for k, ((grid, selection), names) in enumerate(zip(parts, chosen, strict=True)):
-        as_text = [n for n in names if selection.kind(n, grid.format) not in (None, "number")]
-        for j, column in enumerate(grid.columns(as_text)):
-            if (
-                not grid.header[j]
-                and selection.columns is None
-                and not _is_blank(column.text).all()
-            ):
-                warn(f"{grid.label}: column {j + 1} has no name in the header and was left out.")
-        # Two names of one file may differ in their letter case alone.
-        counts = Counter(map(name_key, names))
-        for name in names:
-            key = name_key(name) if counts[name_key(name)] == 1 else name
-            as_written = is_among(name, [*selection.text, *grid.format.text])
-            groups.setdefault((key, as_written), {})[k] = name
-    values: dict[tuple[int, str], pl.Series] = {}
-    for (_, as_written), group in groups.items():
-        members = [(*parts[k], name) for k, name in group.items()]
-        values.update(zip(group.items(), _typed(members, as_written=as_written), strict=True))
-    for k, (grid, _) in enumerate(parts):
-        report_gap_words((grid.columns()[grid.positions[n]], values[k, n]) for n in chosen[k])
-    return [pl.DataFrame({n: values[k, n] for n in names}) for k, names in enumerate(chosen)]
-
-
-def _typed(members: Sequence[tuple[Grid, Selection, str]], *, as_written: bool) -> list[pl.Series]:
-    """Return the values of one column in each of its files."""
-    first, selection, name = members[0]
-    columns = [grid.columns()[grid.positions[own]] for grid, _, own in members]
-    if all(column.text.dtype != pl.String for column in columns):
-        return [checked_numbers(column, column.text, first.format) for column in columns]
-    columns = [grid.columns([own])[grid.positions[own]] for grid, _, own in members]
-    if as_written:
-        texts = (column.text.str.strip_chars().replace("", None) for column in columns)
-        return [without_missing(text, first.format.missing) for text in texts]
-    return to_typed(
-        columns, selection.kind(name, first.format), selection.model(name), first.format
-    )
-
-
 def _to_text(cell: object) -> str:
     return "" if cell is None else str(cell)
 
@@ -254,7 +204,8 @@ def _are_mostly_dates(cells: Row) -> bool:
     return 2 * is_date(words).sum() > len(present)
 
 
-def _is_blank(column: pl.Series) -> pl.Series:
+def is_blank(column: pl.Series) -> pl.Series:
+    """Return which cells are empty or hold only spaces."""
     if column.dtype != pl.String:
         return column.is_null()
     return (column.str.strip_chars() == "").fill_null(value=True)
@@ -264,9 +215,9 @@ def _empty_rows(body: pl.DataFrame) -> pl.Series:
     """Return the numbers of the empty rows, looking at no more columns than it takes."""
     if body.width == 2 and body.dtypes[0] == pl.String:
         # In a single column, a pair of quotes is how a gap is written.
-        return body[ROW].filter(_is_blank(body["0"]) & body["0"].ne_missing(""))
+        return body[ROW].filter(is_blank(body["0"]) & body["0"].ne_missing(""))
     for column in sorted(body.get_columns()[:-1], key=lambda column: column.dtype == pl.String):
-        if not (blank := _is_blank(body[column.name])).all():
+        if not (blank := is_blank(body[column.name])).all():
             body = body.filter(blank)
         if body.is_empty():
             break

@@ -8,9 +8,9 @@ from unicodedata import normalize
 import polars as pl
 
 from surestat._core.checks import listing, name_key
-from surestat._core.errors import warn
 from surestat.files._types.column import TextColumn
 from surestat.files._types.gaps import STANDARD_GAPS
+from surestat.files._types.notes import note
 
 # Na is sodium, and Nan and Nat are names. Among words, a failed formula hides no measurement.
 _GAPS = {case(gap) for gap in STANDARD_GAPS - {"nat"} for case in (str.lower, str.upper, str.title)}
@@ -35,7 +35,7 @@ def to_categories(columns: Sequence[TextColumn], like: pl.Series | None) -> list
         if (gaps := text.is_in(list(_GAPS - {"NA"} if na_is_level else _GAPS))).any():
             text = text.set(gaps, None)
         if na_is_level and (text == "NA").any():
-            warn(
+            note(
                 f"{column.title} has 'NA' among codes of places, so it was read as a level. "
                 "If it marks a gap, pass --missing NA."
             )
@@ -71,9 +71,9 @@ def _merged_spellings(levels: list[str], place: str) -> dict[str, str]:
     twins = [group for group in _groups(levels, _typed_key).values() if len(group) > 1]
     words = [group for group in twins if all(map(_is_word, group))]
     if words:
-        warn(f"{place} has the spellings {listing(words[0])}, which were read as one level.")
+        note(f"{place} has the spellings {listing(words[0])}, which were read as one level.")
     if codes := [group for group in twins if not all(map(_is_word, group))]:
-        warn(f"{place} has the levels {listing(codes[0])}, which count as different.")
+        note(f"{place} has the levels {listing(codes[0])}, which count as different.")
     return {level: group[0] for group in words for level in group[1:]}
 
 
@@ -89,7 +89,7 @@ def _borrowed_spellings(levels: list[str], others: list[str], place: str) -> dic
     borrowed = {a[0]: b[0] for a, b in pairs if len(a) == len(b) == 1 and a != b}
     if borrowed:
         level, spelling = next(iter(borrowed.items()))
-        warn(f"{place} has {level!r}, which was read as the other table's {spelling!r}.")
+        note(f"{place} has {level!r}, which was read as the other table's {spelling!r}.")
     return borrowed
 
 

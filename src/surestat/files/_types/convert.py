@@ -14,7 +14,7 @@ import polars as pl
 
 from surestat._core.data.dates import AmbiguousDateError, parse_dates, parse_times
 from surestat._core.data.file_format import Format
-from surestat._core.errors import InputError, warn
+from surestat._core.errors import InputError
 from surestat.files._types import kinds
 from surestat.files._types.categories import to_categories
 from surestat.files._types.column import TextColumn, pooled
@@ -28,6 +28,7 @@ from surestat.files._types.gaps import (
     without_missing,
 )
 from surestat.files._types.kinds import Kind
+from surestat.files._types.notes import note
 from surestat.files._types.numbers import common_unit, to_numbers, to_plain_numbers
 from surestat.files._types.vectors import to_vectors
 
@@ -100,7 +101,7 @@ def _converted(
         spread = (c.spread(d, v) for c, d, v in zip(columns, distinct, values, strict=True))
         whole = pl.concat([v.alias("").to_frame() for v in spread], how="vertical_relaxed")
         if kinds.strays_are_levels(pooled(columns), whole.to_series()):
-            warn(
+            note(
                 f"{stray[0].place(stray[1])} stands among {kind}s, so the column was read as "
                 "categories. If it marks a gap, name it with --missing."
             )

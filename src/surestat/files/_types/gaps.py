@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 import polars as pl
 
@@ -33,7 +34,7 @@ SPREADSHEET_ERROR = r"^(#(DIV/0!|NAME\?|[A-Z_]{3,}!|#{3,})|Err:\d{3})$"
 
 def is_word_of(text: pl.Series, words: Collection[str]) -> pl.Series:
     """Return which cells are one of the `words`, whatever their letter case and stray spaces."""
-    return text.str.strip_chars().str.to_lowercase().is_in([w.strip().lower() for w in words])
+    return text.str.strip_chars().str.to_lowercase().is_in(_listed(frozenset(words)))
 
 
 def without_gaps(text: pl.Series, gaps: Collection[str] = GAPS) -> pl.Series:
@@ -49,6 +50,12 @@ def without_missing(values: pl.Series, missing: Collection[str]) -> pl.Series:
         with suppress(ValueError):
             values = values.set(values == float(word), None)
     return values
+
+
+@lru_cache(maxsize=16)
+def _listed(words: frozenset[str]) -> pl.Series:
+    # Polars takes longer to convert a list than to search a short column for it.
+    return pl.Series([word.strip().lower() for word in words], dtype=pl.String).implode()
 
 
 def report_gap_words(columns: Iterable[tuple[TextColumn, pl.Series]]) -> None:

@@ -12,9 +12,9 @@ from typing import Literal
 import polars as pl
 
 from surestat._core.data.dates import is_date, is_time
-from surestat._core.errors import warn
 from surestat.files._types.column import TextColumn
 from surestat.files._types.gaps import ANSWERS, GAPS, SPREADSHEET_ERROR, without_gaps
+from surestat.files._types.notes import note
 from surestat.files._types.numbers import QUANTITY, is_number, units
 from surestat.files._types.vectors import is_vector
 
@@ -108,7 +108,7 @@ def check_unread_digits(cells: TextColumn, distinct: TextColumn) -> None:
     if not sample.str.contains(r"^[-+']?\d|^[A-Z]{3} \d").any():
         return
     if code := find_code(cells.text, distinct.text):
-        warn(
+        note(
             f"{cells.title} holds codes such as {code!r} and was read as text; "
             f"--number {cells.name!r} reads it as numbers."
         )
@@ -128,7 +128,7 @@ def check_unread_digits(cells: TextColumn, distinct: TextColumn) -> None:
         2 if have_units else _FEW_LEVELS
     ):
         first = without_gaps(distinct.text).is_not_null().arg_true()[0]
-        warn(
+        note(
             f"{distinct.place(first)} is no plain number, date or time, so the column was read "
             "as categories."
         )

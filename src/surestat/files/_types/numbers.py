@@ -10,9 +10,9 @@ from itertools import islice
 
 import polars as pl
 
-from surestat._core.errors import warn
 from surestat.files._types.column import DecimalMarks, TextColumn
 from surestat.files._types.gaps import GAPS, STANDARD_GAPS
+from surestat.files._types.notes import note
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -133,7 +133,7 @@ def _decimal_mark(cells: TextColumn, text: pl.Series, marks: DecimalMarks) -> st
     mark = shown or marks.likeliest
     either_way = text.str.contains(_EITHER_WAY)
     if mark is None and _are_fixed_decimals(text.drop_nulls(), marks.common):
-        warn(
+        note(
             f"{cells.place(either_way.arg_true()[0])} was read as having three decimals, like "
             "all of its column. If the mark sets off thousands, pass --decimal "
             f"{'comma' if marks.common == '.' else 'point'}."
