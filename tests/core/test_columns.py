@@ -94,8 +94,9 @@ def test_an_infinite_value_is_named():
         ([False, True], ("False", "True")),
     ],
 )
-def test_a_level_is_spelled_by_its_value_and_not_by_its_storage(cells, levels):
-    plain = pd.DataFrame({"a": cells})
+@pytest.mark.parametrize("copies", [1, 6000])
+def test_a_level_is_spelled_by_its_value_and_not_by_its_storage(cells, levels, copies):
+    plain = pd.DataFrame({"a": np.tile(cells, copies)})
     gapped = plain.reindex(range(len(plain) + 1)).astype("category")
     coded = [plain.astype("category"), gapped, pa.Table.from_pandas(gapped)]
     columns = [to_columns(table, "x")[0] for table in coded]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import repeat
+from itertools import compress
 from numbers import Real
 from typing import Any, Literal
 from uuid import UUID
@@ -29,6 +29,8 @@ ColumnKind = Literal["number", "boolean", "date", "category"]
 
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
+# Up to this length, Python's dicts beat the fixed cost of a frame library's operations.
+_SHORT_SERIES = 10_000
 _KINDS: tuple[tuple[Any, ColumnKind], ...] = (
     (bool | np.bool_, "boolean"),
     (Real | Decimal | datetime.timedelta | datetime.time, "number"),
@@ -112,7 +114,7 @@ def to_labels(values: Any, name: Hashable, source: str) -> Column:
     if column.kind != "number" or not (np.abs(column.values.astype(float)) >= 2**53).any():
         return column.as_category()
     cells = np.asarray(values, dtype=object)[~column.gaps].tolist()
-    return _category(name, cells, np.arange(len(cells)), column.gaps)
+    return _from_hashable(name, cells, column.gaps)
 
 
 def to_array(data: Any, source: str) -> NDArray[Any]:
@@ -213,9 +215,12 @@ def _is_all_text(series: nw.Series[Any]) -> bool:
 def _from_levels(series: nw.Series[Any], name: Hashable) -> Column:
     """Convert a series whose equal values have equal text, looking at each distinct value once."""
     series = series.alias("")  # Polars would take a name such as ^a$ for a pattern.
-    gaps, present = series.is_null().to_numpy(), series.drop_nulls()
-    if not len(present):
+    gaps = series.is_null().to_numpy()
+    if gaps.all():
         return Column(name, "category", np.full(len(series), np.nan))
+    if len(series) <= _SHORT_SERIES:
+        return _from_hashable(name, list(compress(series.to_list(), ~gaps)), gaps)
+    present = series.drop_nulls()
     text = present.cast(nw.String)
     cells = text.unique().to_list()
     codes = text.replace_strict(cells, list(range(len(cells))), return_dtype=nw.Int32).to_numpy()
@@ -253,11 +258,11 @@ def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
     examples = dict(zip(map(type, cells), cells, strict=True))
     kinds = {cls: _kind_of(cls) for cls in examples}
     if "category" in kinds.values() and all(kinds[c] or is_gap(examples[c]) for c in kinds):
-        levels = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
-        if all(kinds[type(level)] == "category" for level in levels):
-            positions = {level: i for i, level in enumerate(levels)}
-            codes = np.fromiter(map(positions.get, cells, repeat(-1)), np.intp, len(cells))
-            return _category(name, levels, codes[codes >= 0], codes < 0)
+        absent = {cell for cell in set(cells) if is_gap(cell)}
+        gaps = np.fromiter(map(absent.__contains__, cells), bool, len(cells))
+        present = list(compress(cells, (~gaps).tolist()))
+        if all(kinds[cls] == "category" for cls in set(map(type, present))):
+            return _from_hashable(name, present, gaps)
     rows = [i for i, cell in enumerate(cells) if not is_gap(cell)]
     kind = kinds[type(cells[rows[0]])] if rows else "number"
     for row in rows:
@@ -272,6 +277,13 @@ def _from_objects(cells: list[Any], name: Hashable, source: str) -> Column:
     values[rows] = [_to_float(cells[row]) for row in rows]
     duration = bool(rows) and isinstance(cells[rows[0]], datetime.timedelta)
     return Column(name, kind, values, duration=duration)
+
+
+def _from_hashable(name: Hashable, present: list[Any], gaps: Mask) -> Column:
+    """Return the category whose rows, outside the `gaps`, hold the values `present`."""
+    positions = {cell: i for i, cell in enumerate(dict.fromkeys(present))}
+    codes = np.fromiter(map(positions.__getitem__, present), np.intp, len(present))
+    return _category(name, list(positions), codes, gaps)
 
 
 def _category(name: Hashable, cells: list[Any], codes: NDArray[Any], gaps: Mask) -> Column:
