@@ -13,8 +13,8 @@ from surestat._core.execution.threads import count_workers
 from surestat._core.types import Integers, Seed
 from surestat.twosample._input.groups import read_groups
 from surestat.twosample._input.overlap import find_overlap, make_disjoint
-from surestat.twosample._input.sample import Sample, align
-from surestat.twosample._input.scan import FOLDS, scan_samples
+from surestat.twosample._input.sample import Sample, align, index_places
+from surestat.twosample._input.scan import scan_samples
 from surestat.twosample._omnibus.features.encoding import check_width
 from surestat.twosample._omnibus.findings.buckets import choose_buckets
 from surestat.twosample._omnibus.findings.faults import Faults, find_faults
@@ -101,10 +101,17 @@ def compare(
     options = check_options(order, groups, n_resamples, workers)
     if not isinstance(names, tuple | list) or len(names) != 2:
         raise InputError(f"names is {names!r}; give a name for each of the two samples.")
+    places = index_places(x, y)
     x, y, group = read_groups(groups, x, y)
     x, y, kinds = align(x, y)
     result = compare_samples(
-        (x, y), kinds, group, (str(names[0]), str(names[1])), options, np.random.default_rng(rng)
+        (x, y),
+        kinds,
+        group,
+        (str(names[0]), str(names[1])),
+        options,
+        np.random.default_rng(rng),
+        places=places,
     )
     for message in result.warnings:
         warn(message)
@@ -140,9 +147,9 @@ def compare_samples(
     options: Options,
     rng: np.random.Generator,
     *,
-    shared_folds: Sequence[Integers] | None = None,
+    places: Sequence[Integers] | None = None,
 ) -> Comparison:
-    """Compare aligned samples. `shared_folds` places their rows in one interleaved table."""
+    """Compare aligned samples. `places` gives each row's place in one table, if that is known."""
     (x, y), level = samples, LEVEL / options.comparisons
     check_width(len(kinds))
 
@@ -161,16 +168,12 @@ def compare_samples(
 
     # Look at how the rows relate to each other.
     buckets = choose_buckets(features.encoding, by_rows.profiles)
-    folds = shared_folds if groups is None else [(own % FOLDS).astype(np.uint8) for own in groups]
-    scans = scan_samples(samples, buckets, folds, rng)
+    scans = scan_samples(samples, buckets, groups, rng)
     warnings = list(column_warnings(kinds, features.encoding, by_rows.profiles, scans))
     overlap, seed = find_overlap(*scans), int(rng.integers(2**63))
     if groups is None:
-        known, interleaved = options.order == "time", shared_folds is not None
-        serial, dependence = (
-            assess_order(scans, buckets, known=known, interleaved=interleaved),
-            None,
-        )
+        serial = assess_order(scans, buckets, places, known=options.order == "time")
+        dependence = None
     else:
         serial, dependence = None, dependence_of_groups(scans, groups)
 

@@ -107,11 +107,11 @@ def compare_by(
         if not xs or min(len(xs[0].values), len(ys[0].values)) < 2:
             skipped[label] = "It or its reference has only one row." if xs else "No column is left."
             continue
-        folds = None if against is None else batches.labels.shared_folds(against, label)
+        places = None if against is None else batches.labels.places_of(against, label)
         names = _TABLE if against is None else str(against), str(label)
         try:
             pair = replace(x, columns=xs), replace(y, columns=ys)
-            result = _compare_batch(pair, names, folds, options, rng)
+            result = _compare_batch(pair, names, places, options, rng)
         except NoEstimateError as error:
             skipped[label] = str(error)
         else:
@@ -160,7 +160,7 @@ def _choose_references(
 def _compare_batch(
     pair: Sequence[Batch],
     names: tuple[str, str],
-    folds: Sequence[Integers] | None,
+    places: Sequence[Integers] | None,
     options: Options,
     rng: np.random.Generator,
 ) -> Comparison:
@@ -170,14 +170,14 @@ def _compare_batch(
     )
     labels = [batch.groups for batch in pair if batch.groups is not None]
     group = number_groups(labels, (x, y)) if labels else None
-    result = compare_samples((x, y), kinds, group, names, options, rng, shared_folds=folds)
+    result = compare_samples((x, y), kinds, group, names, options, rng, places=places)
     enough = int(np.clip(_MORE_RESAMPLES, *options.comparisons / np.array(_FLOORS)))
     if (
         options.n_resamples < enough
         and result.pvalue * (options.n_resamples + 1) <= _NEAR_THE_FLOOR
     ):
         options = replace(options, n_resamples=enough)
-        result = compare_samples((x, y), kinds, group, names, options, rng, shared_folds=folds)
+        result = compare_samples((x, y), kinds, group, names, options, rng, places=places)
     return result
 
 

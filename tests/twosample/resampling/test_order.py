@@ -93,6 +93,27 @@ def test_a_sorted_column_does_not_hide_time_order(rng, key):
     assert compare(x, y, n_resamples=19, rng=rng).permuted == "blocks"
 
 
+@pytest.mark.parametrize("known_by", ["index", "dates", "identifiers"])
+def test_a_random_split_of_one_series_keeps_the_test_on_rows(rng, known_by):
+    table, in_x = pd.DataFrame(series(rng, 3000, 0.9)), rng.random(3000) < 0.7
+    keys = {
+        "dates": np.datetime64("2024-01-01") + np.arange(3000) // 20,
+        "identifiers": table.index,
+    }
+    x, y = table[in_x], table[~in_x]
+    if known_by in keys:
+        x, y = (
+            table.assign(key=keys[known_by])[own].reset_index(drop=True) for own in (in_x, ~in_x)
+        )
+    assert compare(x, y, n_resamples=19, rng=rng).permuted == "rows"
+
+
+def test_two_sensors_that_are_read_in_turn_are_no_random_split(rng):
+    season = 4 * np.sin(np.linspace(0, 12, 1500))[:, None]
+    table = pd.Series((season + series(rng, 1500, 0.9, 2)).ravel())
+    assert compare(table[::2], table[1::2], n_resamples=19, rng=rng).permuted == "blocks"
+
+
 def test_a_fault_in_one_stretch_of_steady_rows_is_found(rng):
     x, y = rng.normal(size=(2, 2000, 3))
     y[1500:1700, 1] += 2.5

@@ -10,13 +10,10 @@ from surestat._core.checks import find_column, listing, name_key
 from surestat._core.data.columns import Column
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
-from surestat.twosample._input.scan import FOLDS
 
 MOST_BATCHES = 1000
 _PERIODS = {"day": "D", "week": "D", "month": "M", "year": "Y"}
 _DAYS_SINCE_MONDAY = 3  # The first of January 1970 was a Thursday.
-_STRETCHES = 16
-_STANDARD_ERRORS = 4
 
 
 @dataclass(frozen=True)
@@ -45,22 +42,9 @@ class Labels:
             f'{listing(self.rows)}; a table; or "previous".'
         )
 
-    def shared_folds(self, first: Hashable, second: Hashable) -> list[Integers] | None:
-        """Return the fold of each row if two batches are mixed evenly, as by random assignment."""
-        places = [self.places[self.rows[label]] for label in (first, second)]
-        in_second = np.concatenate(places).argsort() >= len(places[0])
-        rows, share = len(in_second), in_second.mean()
-        variance = share * (1 - share)
-        # Uneven mixing shows in too few switches between the batches, or in their local shares.
-        switches = np.count_nonzero(np.diff(in_second))
-        if switches < 2 * variance * (rows - _STANDARD_ERRORS * np.sqrt(rows)):
-            return None
-        stretch = np.arange(rows) * _STRETCHES // rows
-        chi_square = np.square(np.bincount(stretch, in_second - share)).sum() / variance
-        if chi_square * _STRETCHES / rows > _STRETCHES + _STANDARD_ERRORS * np.sqrt(4 * _STRETCHES):
-            return None
-        folds = (np.arange(rows) * FOLDS // rows).astype(np.uint8)
-        return [folds[~in_second], folds[in_second]]
+    def places_of(self, *labels: Hashable) -> list[Integers]:
+        """Return the places of the rows of some batches."""
+        return [self.places[self.rows[label]] for label in labels]
 
 
 def split_period(by: Hashable, names: Sequence[Hashable]) -> tuple[Hashable, str | None]:

@@ -30,9 +30,10 @@ def find_overlap(x: Scan, y: Scan) -> Overlap:
     often they would between the two. Rows with many gaps coincide far more often, and are no
     evidence.
     """
-    (x_rows, in_x), (y_rows, in_y) = (np.unique(s.hashes, return_counts=True) for s in (x, y))
-    if not (len(x_rows) and len(y_rows)):
+    pooled = np.sort(np.concatenate([x.hashes, y.hashes]))
+    if not (len(x.hashes) and len(y.hashes) and np.any(pooled[1:] == pooled[:-1])):
         return Overlap(0, False)
+    (x_rows, in_x), (y_rows, in_y) = (np.unique(s.hashes, return_counts=True) for s in (x, y))
     place = x_rows.searchsorted(y_rows).clip(max=len(x_rows) - 1)
     matches = np.where(x_rows[place] == y_rows, in_x[place], 0)
     shared = round(in_y[matches > 0].sum() / y.hashed_share)

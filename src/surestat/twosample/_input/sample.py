@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from surestat._core.checks import find_column
 from surestat._core.data.columns import Column, ColumnKind, to_columns
@@ -101,6 +102,17 @@ def align(x: Sample, y: Sample) -> tuple[Sample, Sample, list[ColumnKind]]:
         convert = partial(_convert, common)
         x, y = (replace(s, partitions=s.partitions.transformed(convert)) for s in (x, y))
     return x, y, [storage.kind for storage in common]
+
+
+def index_places(x: Any, y: Any) -> list[Integers] | None:
+    """Return the indexes of two pandas objects, if they look like rows of one table in order."""
+    if not all(is_pandas_dataframe(data) or is_pandas_series(data) for data in (x, y)):
+        return None
+    if not all(d.index.dtype.kind in "iuM" and d.index.is_monotonic_increasing for d in (x, y)):
+        return None
+    # Two indexes that start afresh say nothing.
+    is_fresh = any(np.array_equal(d.index, np.arange(len(d))) for d in (x, y))
+    return None if is_fresh else [np.asarray(data.index.astype("int64")) for data in (x, y)]
 
 
 def spells_number(text: str) -> bool:

@@ -113,10 +113,10 @@ class _Part:
 def scan_samples(
     samples: Sequence[Sample],
     buckets: Buckets,
-    folds: Sequence[Integers] | None,
+    groups: Sequence[Integers] | None,
     rng: np.random.Generator,
 ) -> list[Scan]:
-    """Scan both samples. `folds` gives each row's fold; by default they are equal stretches."""
+    """Scan both samples. `groups` gives the group number of each row of each, if it has one."""
     share = min(1.0, _HASHED_ROWS / sum(sample.rows for sample in samples))
     most = min(_EXCERPT_ROWS, _EXCERPT_VALUES // len(buckets.thresholds))
     scans = []
@@ -125,8 +125,8 @@ def scan_samples(
         chosen = np.arange(rows) if rows <= most else np.sort(rng.choice(rows, most, replace=False))
         own_folds = [
             partial(_stretches, start, stop, rows)
-            if folds is None
-            else partial(np.asarray, folds[i][start:stop])
+            if groups is None
+            else partial(np.asarray, (groups[i][start:stop] % FOLDS).astype(np.uint8))
             for start, stop in sample.spans
         ]
         read = partial(_scan_partition, buckets, share)
@@ -152,14 +152,9 @@ def hash_rows(buckets: Buckets, columns: Sequence[Column]) -> Integers:
     return hashes & ~GAP_BITS | gaps
 
 
-def _scan_partition(
-    buckets: Buckets,
-    hashed_share: float,
-    columns: list[Column],
-    chosen: Integers,
-    folds: Callable[[], Integers],
-) -> _Part:
-    counts, fold = np.zeros((len(columns), FOLDS, BUCKETS), np.int32), folds()
+def count_buckets(buckets: Buckets, columns: Sequence[Column], fold: Integers) -> Integers:
+    """Return the (columns, folds, buckets) counts, given the fold of each row."""
+    counts = np.zeros((len(columns), FOLDS, BUCKETS), np.int32)
     for some, rows, values in _tiles(buckets.numbers(columns)):
         first, last = int(fold[rows].min()), int(fold[rows].max())
         totals = counts[some, first : last + 1]
@@ -167,10 +162,20 @@ def _scan_partition(
         cells = cells + Buckets(buckets.thresholds[some], {}).locate(values)
         cells += np.arange(len(values))[:, None] * totals[0].size
         totals += np.bincount(cells.ravel(), minlength=totals.size).reshape(totals.shape)
+    return counts
+
+
+def _scan_partition(
+    buckets: Buckets,
+    hashed_share: float,
+    columns: list[Column],
+    chosen: Integers,
+    folds: Callable[[], Integers],
+) -> _Part:
     hashes = hash_rows(buckets, columns)
     if hashed_share < 1:
         hashes = hashes[hashes < np.uint64(hashed_share * 2**64)]
-    return _Part([take(columns, chosen)], counts, [hashes])
+    return _Part([take(columns, chosen)], count_buckets(buckets, columns, folds()), [hashes])
 
 
 def _tiles(numbers: Sequence[Floats]) -> Iterator[tuple[slice, slice, Floats]]:

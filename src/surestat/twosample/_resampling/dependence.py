@@ -22,9 +22,12 @@ SCORES = np.column_stack([_FROM_MIDDLE, np.abs(_FROM_MIDDLE), np.eye(BUCKETS)[-1
 CUMULATIVE = np.triu(np.ones((BUCKETS, BUCKETS)))[:, :-1]
 
 _WINDOWS = (1, 2, 4, 8, 16, 32)  # in folds
+_MOVEMENT_WINDOW = 8
 _FEWEST_ROWS = 20
 # Over all windows and scores, under one independent table in a hundred passes this z-score.
 _DETECTION_Z = 3.6
+# Evidence that is beyond doubt, and the faintest that independent rows seldom give.
+PLAIN_Z, FAINT_Z = 6.0, 3.0
 # Blocks that are too long cost little, so weaker evidence is enough to lengthen them.
 _MEMORY_Z = 2.5
 _LARGEST_CORRELATION = 0.8
@@ -84,6 +87,11 @@ class FoldSums:
         """Return the sums with all but the given `columns` made constant."""
         kept = columns[:, None]
         return replace(self, residuals=self.residuals * kept, variance=self.variance * kept)
+
+    def shared_movement(self, other: "FoldSums") -> float:
+        """Correlate the levels of all columns in the two samples, over windows at one place."""
+        a, b = (sums.window_sums(_MOVEMENT_WINDOW)[..., 0] for sums in (self, other))
+        return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
 
     def without_one_change(self) -> "FoldSums":
         """Return the sums centred apart inside and outside the one stretch that stands out most."""

@@ -15,11 +15,14 @@ from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._input.scan import FOLDS, Buckets, Scan
 from surestat.twosample._resampling.dependence import (
     CUMULATIVE,
+    FAINT_Z,
+    PLAIN_Z,
     FoldSums,
     design_effects,
     is_dependent,
     memory,
 )
+from surestat.twosample._resampling.interleaving import look_randomised
 from surestat.twosample._resampling.sorting import find_sorting
 
 Order = Literal["auto", "independent", "time"]
@@ -28,15 +31,14 @@ Order = Literal["auto", "independent", "time"]
 _FEWEST_BLOCKS = 32
 # More blocks than this in the smaller sample would gain no power.
 _MOST_BLOCKS = 64
+# At this length, a block is only slightly correlated with the next.
 _MEMORIES_A_BLOCK = 8
+# A sample of fewer blocks says nothing of the dependence between blocks.
 _TELLING_BLOCKS = 8
 # Samples whose slow movements are this correlated cover the same period, or the same seasons.
 _SHARED_MOVEMENT = 0.7
-_SAME_MOVEMENT = 0.85
 # Adjacent blocks of a random walk have a correlation of about 0.85.
 _DRIFT = 0.75
-# Thresholds for the evidence of dependence: a plain sign, and the faintest that is not common.
-_PLAIN_Z, _FAINT_Z = 6.0, 3.0
 _LONGEST_WINDOW = FOLDS // 16
 
 
@@ -90,15 +92,15 @@ class Dependence:
 
 
 def assess_order(
-    scans: Sequence[Scan], buckets: Buckets, *, known: bool, interleaved: bool
+    scans: Sequence[Scan], buckets: Buckets, places: Sequence[Integers] | None, *, known: bool
 ) -> TimeOrder | None:
     """Return None if the rows may be taken as independent.
 
-    `known` says that the rows are in time order. `interleaved` says that a fold covers the same
-    stretch of one table in both samples, so that what they share cancels in their difference.
+    `places` gives each row's place in one table, if the samples come from one. `known` says that
+    the rows are in time order.
     """
-    x, y = samples = [FoldSums.of(scan.counts) for scan in scans]
-    if not known and (_look_randomised(x, y) if interleaved else not is_dependent(samples)):
+    samples = [FoldSums.of(scan.counts) for scan in scans]
+    if not known and (not is_dependent(samples) or look_randomised(scans, buckets, places)):
         return None
 
     excerpts = [scan.excerpt for scan in scans]
@@ -108,7 +110,7 @@ def assess_order(
     unsorted = [
         s for s, sorting in zip(samples, sortings, strict=True) if not sorting.merely_sorted
     ]
-    paired = interleaved or _shared_movement(x, y) > _SHARED_MOVEMENT
+    paired = x.shared_movement(y) > _SHARED_MOVEMENT
     series = [x.minus(y)] if paired else samples
     if not (known or (is_dependent(unsorted) and is_dependent(series))):
         return None
@@ -120,7 +122,6 @@ def assess_order(
     needed = max(_MEMORIES_A_BLOCK * max(map(memory, series)), smaller / _MOST_BLOCKS)
     block_rows = smaller // int(np.clip(round(smaller / min(needed, longest)), 1, smaller))
 
-    # A sample of a few blocks says nothing of the dependence between blocks.
     shares = [FoldSums.of(scan.counts, CUMULATIVE) for scan in scans]
     shares = [shares[0].minus(shares[1])] if paired else shares
     enough = min(_TELLING_BLOCKS * block_rows, max(sums.rows for sums in series))
@@ -151,29 +152,14 @@ def dependence_of_groups(scans: Sequence[Scan], groups: Sequence[Integers]) -> D
     return Dependence(units, False, np.zeros(len(effects), bool), effects, freedom)
 
 
-def _look_randomised(x: FoldSums, y: FoldSums) -> bool:
-    """Whether interleaved samples have no memory but that of the table which they share.
-
-    Their difference varies with the table's level, so only plain dependence in it counts. A change
-    in one of them makes it dependent too, but leaves their movements nearly the same.
-    """
-    return _shared_movement(x, y) > _SAME_MOVEMENT or not is_dependent([x.minus(y)], _PLAIN_Z)
-
-
 def _changes_once(own: FoldSums, other: FoldSums) -> bool:
     """Whether a sample's neighbours are alike only because one stretch of it stands out.
 
     Beside a sample of like length that is steady throughout, that stretch is the change sought.
     """
-    if 2 * other.rows < own.rows or is_dependent([other], _FAINT_Z):
+    if 2 * other.rows < own.rows or is_dependent([other], FAINT_Z):
         return False
-    return is_dependent([own], _PLAIN_Z) and not is_dependent([own.without_one_change()], _FAINT_Z)
-
-
-def _shared_movement(x: FoldSums, y: FoldSums) -> float:
-    """Correlate the levels of all columns over windows at the same relative place."""
-    a, b = (sums.window_sums(_LONGEST_WINDOW // 2)[..., 0] for sums in (x, y))
-    return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
+    return is_dependent([own], PLAIN_Z) and not is_dependent([own.without_one_change()], FAINT_Z)
 
 
 def _drifting(series: Sequence[FoldSums]) -> Mask:

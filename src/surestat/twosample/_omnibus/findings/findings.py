@@ -7,13 +7,14 @@ that do not differ, the chance that anything at all is announced is at most the 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from surestat._core.data.columns import ColumnKind
 from surestat._core.types import Floats, Integers, Mask
-from surestat.twosample._input.sample import stack, take
+from surestat.twosample._input.sample import stack
 from surestat.twosample._input.scan import Scan
 from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._omnibus.findings.bounds import allow_for_estimation, effective_rows
@@ -113,17 +114,21 @@ class Findings:
         used: Mask = np.ones(len(self.names), bool)
         if self.dependence is not None:
             used = ~self.dependence.clocks
-        parts, training = [], []
+        halves = []
         for scan, units in zip(self.scans, self._units, strict=True):
             rows = rng.permutation(len(scan.positions))[: _WITNESS_VALUES // len(self.names)]
-            parts.append(take([scan.excerpt[j] for j in np.flatnonzero(used)], rows))
-            training.append(self._training(rows, units))
-        in_y = np.repeat([False, True], [len(own) for own in training])
-        held_out = np.array([max((~own).sum(), 1) for own in training])
-        effect = self._design_effects[used].max(initial=1)
-        worth = effective_rows(held_out, self._rows / 2, effect) / held_out
-        error_rate = (1 - _COLUMNS_SHARE) * self._level
-        return changed_share_bound(stack(parts), in_y, np.concatenate(training), worth, error_rate)
+            training = self._training(rows, units)
+            halves.append((rows[training], rows[~training]))
+        (x_training, x_held_out), (y_training, y_held_out) = halves
+        offset = len(self.scans[0].positions)
+        order = np.concatenate([x_training, y_training + offset, x_held_out, y_held_out + offset])
+        pooled = stack([list(compress(scan.excerpt, used)) for scan in self.scans])
+        sizes = np.array([[len(own) for own in half] for half in zip(*halves, strict=True)])
+        if not pooled or sizes.min() < 2:
+            return 0.0
+        worth = effective_rows(sizes[1], self._rows / 2, self._design_effects[used].max())
+        columns = [replace(column, values=column.values[order]) for column in pooled]
+        return changed_share_bound(columns, sizes, worth, (1 - _COLUMNS_SHARE) * self._level)
 
     def _training(self, rows: Integers, units: Integers | None) -> Mask:
         """Split shuffled rows in two halves that are independent, or nearly so."""

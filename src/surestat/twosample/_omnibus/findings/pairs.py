@@ -13,7 +13,6 @@ import numpy as np
 
 from surestat._core.data.columns import Column
 from surestat._core.types import Floats, Integers
-from surestat.twosample._input.sample import stack
 from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._resampling.pvalues import holm
 
@@ -73,7 +72,9 @@ def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding, level: float) -> l
     """
     if not 1 < len(x.columns) <= MOST_COLUMNS:
         return []
-    owners, levels, ranks = _dense_ranks(stack([x.columns, y.columns]), encoding)
+    owners, levels, ranks = _dense_ranks(x.columns, y.columns, encoding)
+    if not len(owners):
+        return []
     x_ranks, y_ranks = np.hsplit(ranks, [len(x.columns[0].values)])
     j, k = np.nonzero(owners[:, None] < owners)
     (x_rho, x_rows), (y_rho, y_rows) = (_correlations(r)[:, j, k] for r in (x_ranks, y_ranks))
@@ -178,37 +179,41 @@ def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor:
 
 
 def _dense_ranks(
-    columns: Sequence[Column], encoding: Encoding
+    x: Sequence[Column], y: Sequence[Column], encoding: Encoding
 ) -> tuple[Integers, list[str | None], Integers]:
-    """Return each variable's column and level, and (variables, rows) ranks with -1 for a gap."""
-    names: list[str | None] = [None] * len(encoding.numbers.positions)
-    variables = [(j, columns[j].values) for j in encoding.numbers.positions]
+    """Return each variable's column and level, and pooled (variables, rows) ranks, -1 for a gap."""
+    variables: list[tuple[int, str | None, Integers]] = []
+    for j in encoding.numbers.positions:
+        values = np.concatenate([x[j].values, y[j].values])
+        ranks, present = np.full(len(values), -1), ~np.isnan(values)
+        ranks[present] = np.unique(values[present], return_inverse=True)[1]
+        variables.append((j, None, ranks))
     for category in encoding.categories:
-        column, levels = columns[category.position], len(category.levels)
-        codes = category.codes(column)
-        for code in range(1 if levels == 2 else min(levels, _LEVELS)):
-            variables.append((category.position, np.where(column.gaps, np.nan, codes == code)))
-            names.append(category.levels[code])
-    ranks = np.full((len(variables), len(columns[0].values)), -1, np.int32)
-    for row, (_, values) in zip(ranks, variables, strict=True):
-        present = ~np.isnan(values)
-        row[present] = np.unique(values[present], return_inverse=True)[1]
-    return np.array([j for j, _ in variables], int), names, ranks
+        j, levels = category.position, category.levels
+        codes = np.concatenate([category.codes(x[j]), category.codes(y[j])])
+        gaps = (codes > len(levels)).view(np.int8)
+        for code, level in enumerate(levels[: 1 if len(levels) == 2 else _LEVELS]):
+            variables.append((j, level, (codes == code) - gaps))
+    owners, ranks = (np.array([variable[k] for variable in variables], int) for k in (0, 2))
+    return owners, [level for _, level, _ in variables], ranks
 
 
 def _correlations(ranks: Integers) -> Floats:
     """Return the correlations of mid-ranks on the complete rows of each pair, and those counts."""
-    present, middles = ranks >= 0, np.zeros(ranks.shape)
-    for row, own, known in zip(middles, ranks, present, strict=True):
-        counts = np.bincount(own[known])
-        row[known] = (counts.cumsum() - (counts + counts.sum()) / 2)[own[known]]
-    weights = (present if not present.all() else present[:1]).astype(float)
-    rows = np.broadcast_to(weights @ weights.T, (len(ranks), len(ranks)))
+    middles = np.empty(ranks.shape)
+    for row, own in zip(middles, ranks, strict=True):
+        counts = np.bincount(own + 1)[1:]
+        np.append(counts.cumsum() - (counts + counts.sum()) / 2, 0).take(own, out=row, mode="wrap")
+    # Sums over a pair's complete rows are those over all rows, less those at the other's gaps.
+    incomplete = np.flatnonzero(ranks.min(axis=0) < 0)
+    gaps, at_gaps = (ranks[:, incomplete] < 0).astype(float), middles[:, incomplete]
+    products, missing = middles @ middles.T, gaps.sum(axis=1)
+    rows = ranks.shape[1] - missing[:, None] - missing + gaps @ gaps.T
     with np.errstate(divide="ignore", invalid="ignore"):
-        mean = middles @ weights.T / rows
-        variance = middles**2 @ weights.T / rows - mean**2
+        mean = -(at_gaps @ gaps.T) / rows
+        variance = (products.diagonal()[:, None] - at_gaps**2 @ gaps.T) / rows - mean**2
         variance[variance < 1e-3] = np.nan
-        rho = (middles @ middles.T / rows - mean * mean.T) / np.sqrt(variance * variance.T)
+        rho = (products / rows - mean * mean.T) / np.sqrt(variance * variance.T)
     return np.array([rho, rows])
 
 
