@@ -18,7 +18,7 @@ from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator, check_unknowns
 from surestat.operators._design.sums import Equations
 from surestat.operators._dynamics.scheme import Scheme
-from surestat.operators._dynamics.windows import MomentSums, NoiseSums, Window, usable_points
+from surestat.operators._dynamics.windows import MomentSums, Window, usable_points
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.evidence.search import evidence
 from surestat.operators._estimators.moments import whitened_equations, whitening_matrix
@@ -33,8 +33,10 @@ _SAMPLES_PER_LAG = 20
 _CHANCE = 1.3
 # The share of a systematic error that may lie along any one direction of the design.
 _SYSTEMATIC_SHARE = 0.1
-# No equation on a grid is trusted beyond this relative accuracy.
-_ACCURACY = 1e-5
+# The relative accuracies to which the equation itself may be trusted.
+_ACCURACIES = (1e-5, 1e-4, 1e-3, 1e-2)
+# A more trusting fit is kept unless its variance is this many times the least.
+_STEADY = 1.3
 # With so few rows of known noise, the evidence can find a systematic error that the fit absorbs.
 _NOISE_ROWS = 2
 # Relative errors above this withdraw the guarantee.
@@ -75,7 +77,8 @@ def fit_dynamics(
     windows, count = _windows(operator, trajectories, dt, order)
     sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
     raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
-    if not (raw.energy > 0 and np.trace(raw.normal) > 0):
+    changes = any(np.nanmax(np.abs(np.diff(window.snapshots, axis=0))) for window in windows)
+    if not (changes and raw.energy > 0 and np.trace(raw.normal) > 0):
         raise NoEstimateError(
             "The snapshots do not change in time, or are flat in space, so they say nothing about "
             "the kernel."
@@ -87,9 +90,11 @@ def fit_dynamics(
 
     variance = float((noise.residual / noise.unit_residual).min())
     excess = max(noise.residual[0] - _CHANCE * variance * noise.unit_residual[0], 0.0)
-    whitened = _equations(sums, raw, noise, variance, excess)
-    lags = operator._lags_for(count)
-    estimate = evidence(whitened, lags, 1)
+    lags, systematic = (
+        operator._lags_for(count),
+        _SYSTEMATIC_SHARE * (excess + noise.quadrature_error),
+    )
+    whitened, estimate = _steadiest(sums, raw, variance * noise.covariance, systematic, lags)
 
     signal = max(raw.energy - variance * noise.unit_residual[0], 1e-12 * raw.energy)
     misfit, quadrature_error = np.sqrt(np.array([excess, noise.quadrature_error]) / signal)
@@ -109,13 +114,24 @@ def fit_dynamics(
     )
 
 
-def _equations(
-    sums: MomentSums, raw: Equations, noise: NoiseSums, variance: float, excess: float
-) -> Equations:
-    systematic = _SYSTEMATIC_SHARE * (excess + noise.quadrature_error) + _ACCURACY**2 * raw.energy
-    whitening = whitening_matrix(variance * noise.covariance + systematic * raw.normal)
-    design, moments = whitening @ sums.jacobian, whitening @ sums.moments
-    return whitened_equations(design, moments, _NOISE_ROWS, _NOISE_ROWS)
+def _steadiest(
+    sums: MomentSums, raw: Equations, covariance: Floats, systematic: float, lags: range
+) -> tuple[Equations, Estimate]:
+    """Return the fit with the least posterior variance, among the accuracies of the equation.
+
+    Less trust in a true equation only widens the band. If it narrows the band, the trusting fit
+    had made the kernel wild in order to absorb a systematic error.
+    """
+    fits = []
+    for accuracy in _ACCURACIES:
+        whitening = whitening_matrix(
+            covariance + (systematic + accuracy**2 * raw.energy) * raw.normal
+        )
+        design, moments = whitening @ sums.jacobian, whitening @ sums.moments
+        equations = whitened_equations(design, moments, _NOISE_ROWS, _NOISE_ROWS)
+        fits.append((equations, evidence(equations, lags, 1)))
+    spreads = np.array([np.diag(raw.normal) @ estimate.stderr**2 for _, estimate in fits])
+    return fits[np.argmax(spreads <= _STEADY * spreads.min())]
 
 
 def _doubts(misfit: float, quadrature_error: float, single: bool) -> Iterator[str]:

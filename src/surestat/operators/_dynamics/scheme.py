@@ -22,7 +22,8 @@ from surestat._core.types import Floats
 _EXTRA_NODES = 5
 # Differences of this order hold little of a smooth trajectory, and so show its noise.
 _ROUGHNESS_ORDER = 4
-# Shorter runs leave no room for two constraints at each snapshot, and get two in all.
+# Runs shorter than this times the order cannot afford two constraints at each snapshot, and get
+# two in all.
 _JACKKNIFE_SNAPSHOTS = 8
 
 
@@ -107,7 +108,7 @@ def _instruments(difference: Floats, integral: Floats, weights: Floats) -> Float
     system = np.tile(metric, (2, 2)) * (sides.T @ weights @ sides)
     diagonals = np.einsum("te,est->st", efficient, sides.reshape(equations, 2, -1)).ravel()
     # One multiplier for each diagonal entry or, in a short run, for each of the two traces.
-    each = snapshots >= _JACKKNIFE_SNAPSHOTS
+    each = snapshots >= _JACKKNIFE_SNAPSHOTS * (snapshots - equations)
     basis = np.kron(np.eye(2), np.eye(snapshots) if each else np.ones((snapshots, 1)))
     basis /= np.sqrt(np.diag(basis.T @ system @ basis))
     multipliers = basis @ np.linalg.lstsq(basis.T @ system @ basis, diagonals @ basis, 1e-12)[0]

@@ -58,6 +58,8 @@ def to_recordings(
             _check_same_step(clock, times[known], inputs[0], inputs[index])
         known &= positions >= 0
         _put_means(line, positions[known], values[known])
+    if np.isnan(lines[-1]).all() and label is None:
+        _refuse_disjoint(clock, stamps, times[~np.isnan(signals[-1])])
     parts = (np.split(part, grid.ends[:-1], axis=1) for part in (lines, grid.times()[None]))
     as_given = np.empty_like(positions)
     as_given[order] = positions
@@ -148,6 +150,14 @@ def _refuse_repeats(clock: Clock, times: Floats) -> None:
             f"The time column {clock.name!r} repeats {clock.moment(times[repeated.argmax()])}. If "
             "the table holds several records, name their column as record; if the time is spread "
             f"over several columns, join them. {AS_THEY_STAND}"
+        )
+
+
+def _refuse_disjoint(clock: Clock, stamps: Floats, readings: Floats) -> None:
+    if len(readings):
+        inputs, outputs = (" to ".join(map(clock.moment, t[[0, -1]])) for t in (stamps, readings))
+        raise InputError(
+            f"The times of the input ({inputs}) and output ({outputs}) do not overlap."
         )
 
 
