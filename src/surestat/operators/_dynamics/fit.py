@@ -36,7 +36,7 @@ _SYSTEMATIC_SHARE = 0.1
 # The relative accuracies to which the equation itself may be trusted.
 _ACCURACIES = (1e-5, 1e-4, 1e-3, 1e-2)
 # A more trusting fit is kept unless its variance is this many times the least.
-_STEADY = 1.3
+_STEADY = 2.0
 # With so few rows of known noise, the evidence can find a systematic error that the fit absorbs.
 _NOISE_ROWS = 2
 # Relative errors above this withdraw the guarantee.

@@ -19,7 +19,7 @@ class Outputs:
         """Return the records of one output."""
         if len(self.names) == 1:
             return self.records
-        pieces = self.records.pieces.transformed(partial(_select, len(self.names), index))
+        pieces = self.records.pieces.transformed(partial(select_output, len(self.names), index))
         return replace(self.records, pieces=pieces, output=self.names[index])
 
 
@@ -28,7 +28,8 @@ def outputs_in(stack: Stack, count: int) -> tuple[Floats, ...]:
     return (*stack.covariates, stack.output)[-count:]
 
 
-def _select(count: int, index: int, stacks: list[Stack]) -> list[Stack]:
+def select_output(count: int, index: int, stacks: list[Stack]) -> list[Stack]:
+    """Return the stacks of one of `count` outputs, two or more."""
     return [
         stack._replace(
             output=outputs_in(stack, count)[index], covariates=stack.covariates[: 1 - count]

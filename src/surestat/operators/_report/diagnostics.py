@@ -1,7 +1,7 @@
 """One more pass over the records: for the cost of gaps, the held-out error, and a part to plot."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from surestat._core.types import Floats
 from surestat.operators._input.hold_out import Cut
+from surestat.operators._input.outputs import Outputs, select_output
 from surestat.operators._input.records import Records, Stack
 from surestat.operators._input.times import Clock
 from surestat.operators._model.fitted import FittedKernel
@@ -133,9 +134,34 @@ def diagnose(fitted: FittedKernel, records: Records, cut: Cut | None) -> Diagnos
     return records.pieces.sum(partial(_diagnose, fitted, cut))
 
 
+def diagnose_together(fits: Mapping[int, FittedKernel], outputs: Outputs) -> dict[int, Diagnostics]:
+    """Return the diagnostics of outputs that have the same rows, from one pass."""
+    if not fits:
+        return {}
+    first, count = next(iter(fits)), len(outputs.names)
+    shared = outputs.records.pieces.sum(partial(_diagnose_shared, fits[first], count, first))
+    assert shared.excerpt is not None
+    excerpt, found = shared.excerpt, {}
+    for index in fits:
+        (stack,) = select_output(count, index, [excerpt.stack])
+        found[index] = replace(shared, excerpt=excerpt._replace(stack=stack))
+    return found
+
+
+def _diagnose_shared(
+    fitted: FittedKernel, count: int, index: int, stacks: list[Stack]
+) -> Diagnostics:
+    gaps = cost_of_gaps(fitted, select_output(count, index, stacks))
+    return Diagnostics(_longest_excerpt(stacks, None), *gaps)
+
+
+def _longest_excerpt(stacks: list[Stack], cut: Cut | None) -> Excerpt | None:
+    longest = max(stacks, key=lambda stack: np.isfinite(stack.output[0]).sum(), default=None)
+    return None if longest is None else Excerpt.of(longest, cut).copy()
+
+
 def _diagnose(fitted: FittedKernel, cut: Cut | None, stacks: list[Stack]) -> Diagnostics:
-    longest = max(stacks, key=lambda s: np.count_nonzero(s.output[0] == s.output[0]), default=None)
-    excerpt = None if longest is None else Excerpt.of(longest, cut).copy()
+    excerpt = _longest_excerpt(stacks, cut)
     if cut is None:
         return Diagnostics(excerpt, *cost_of_gaps(fitted, stacks))
     gaps = cost_of_gaps(fitted, cut.fitted_part(stacks))

@@ -14,17 +14,19 @@ _TUNED = {
 def guarantee(method: str, noise: Noise, *, proven: bool, doubt: str) -> Guarantee:
     """Return the promise. `proven` marks the paper's own setting, and `doubt` a failed check."""
     model = (
-        f"that f is the operator applied to u plus {noise} noise of constant variance, and that "
-        "the lags span the kernel. Noise in u is outside the model."
+        f"that the output is one fixed response to the inputs plus {noise} noise of constant "
+        "variance, that the fitted lags span the kernel, that no unmeasured "
+        "cause drives both, and that the output does not act back on the input within a step. "
+        "Noise in u is outside the model."
     )
     if doubt:
-        return Guarantee("none", f"{doubt} The bands may be too narrow: they assume {model}")
+        return Guarantee("none", f"{doubt} The bands and intervals may miss the truth.")
     if method == "evidence":
         return Guarantee(
             "credible",
-            "The band holds about its level on average over a prior of smooth kernels with a few "
-            "breaks, not at every lag of every kernel. The resolved band is an approximate "
-            f"confidence band for the kernel as these inputs blur it. Both assume {model}",
+            "The band and the intervals hold about their level on average over a prior of smooth "
+            "kernels with a few breaks, not at every lag of every kernel. They assume "
+            f"{model}",
         )
     bands = f"The bands ignore the bias of the estimate, and assume {model}"
     if proven:
