@@ -1,7 +1,15 @@
-"""Speed of learning a kernel. Its accuracy is in `python -m benchmarks.operators.accuracy`."""
+"""Speed of learning a kernel. The modules `accuracy` and `dynamics` measure its accuracy."""
 
-from benchmarks.operators.speed import sweep
+from collections.abc import Iterator
 
-__all__ = ["PEERS", "sweep"]
+from benchmarks.harness import Row
 
 PEERS = ("mne", "mtrf")
+
+
+def sweep() -> Iterator[Row]:
+    """Measure one output first, and then the further features."""
+    from benchmarks.operators import features, speed
+
+    yield from speed.sweep()
+    yield from features.sweep()

@@ -1,5 +1,7 @@
 """Time-delay ridge regression in MNE and mTRFpy, each tuned over 9 penalties and 5 folds."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from surestat._core.types import Floats
@@ -36,3 +38,18 @@ def mtrf_kernel(u: Floats, f: Floats, lags: int) -> Floats:
     stimuli, responses = list(u[..., None]), list(f[..., None])
     model.train(stimuli, responses, 1, 0, lags - 1, penalties, k=FOLDS, seed=0, verbose=False)
     return np.ravel(model.weights)
+
+
+def mtrf_kernels(u: Floats, channels: Floats, lags: int) -> Callable[[], Floats]:
+    """Return a job that gives mtrf's (channels, lags) kernels, over 6 penalties and 5 folds."""
+    from mtrf.model import TRF
+
+    stimuli = list(u[..., None])
+    responses = [np.ascontiguousarray(trial.T) for trial in channels.swapaxes(0, 1)]
+
+    def job() -> Floats:
+        model, penalties = TRF(), list(np.logspace(0, 5, 6))
+        model.train(stimuli, responses, 1, 0, lags - 1, penalties, k=FOLDS, seed=0, verbose=False)
+        return np.asarray(model.weights)[0].T
+
+    return job

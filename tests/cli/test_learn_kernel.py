@@ -102,3 +102,76 @@ def test_groundwater(run):
     parts = map(np.convolve, table["rain", "evap"], kernel_of(done))
     predicted = sum(parts)[: len(table)] + json.loads(done.out)["intercept"]
     assert np.sqrt(np.nanmean((predicted - table["head"].to_numpy())[len(early) :] ** 2)) <= 0.11
+
+
+def test_the_lags_are_chosen_unless_given_for_each_input(run):
+    TABLE.with_columns(v=np.random.default_rng(0).normal(size=600)).write_csv("a.csv")
+    chosen = json.loads(run("learn-kernel a.csv --input u --target f --record run --json").out)
+    assert chosen["gain"]["u"]["low"] < bump(8).sum() < chosen["gain"]["u"]["high"]
+    kernels = kernel_of(run(f"learn-kernel a.csv --input v {OPTIONS} 8 --lags v=2 --json"))
+    assert np.count_nonzero(kernels, axis=1).tolist() == [2, 8]
+
+
+def test_two_files_a_hold_out_fitted_values_and_predictions(run):
+    one = TABLE.filter(pl.col("run") == 0)
+    one.select("Datum", "u").write_csv("rain.csv")
+    one.select(pl.col("Datum").alias("day"), "f")[10::2].reverse().write_csv("head.csv")
+    one.select("Datum", "u")[:20].reverse().write_csv("new.csv")
+    done = run(
+        "learn-kernel rain.csv head.csv --input u --target f --lags 8 --hold-out 20% --json "
+        "--fitted fitted.csv --predict new.csv --predictions predictions.csv"
+    )
+    result = json.loads(done.out)
+    expected = np.convolve(U[0], result["kernel"])[:150] + result["intercept"]
+    fitted = pl.read_csv("fitted.csv")
+    assert fitted.columns == ["day", "observed", "fitted", "residual"]
+    assert_allclose(fitted["fitted"], expected[10::2][::-1])
+    assert_allclose(fitted["residual"], (F[0] - expected)[10::2][::-1], atol=1e-9)
+    assert result["hold_out"]["rmse"] == pytest.approx((fitted["residual"][:14] ** 2).mean() ** 0.5)
+    predictions = pl.read_csv("predictions.csv")["prediction"]
+    assert_allclose(predictions[:13], expected[7:20][::-1])
+    assert predictions[13:].null_count() == 7
+
+
+def test_covariates_and_no_intercept(run):
+    z = np.random.default_rng(0).normal(size=600)
+    TABLE.with_columns(pl.col("f") + 2 * z, z=z).write_csv("a.csv")
+    result = json.loads(
+        run(f"learn-kernel a.csv {OPTIONS} 8 --covariate z --no-intercept --json").out
+    )
+    assert (result["covariates"]["z"]["value"], result["intercept"]) == (pytest.approx(2, 0.02), 0)
+
+
+def test_several_targets_from_a_table_and_from_arrays(run):
+    TABLE.with_columns(g=-pl.col("f")).write_csv("a.csv")
+    np.savez("a.npz", u=U, f=F, g=-F)
+    for source in ("a.csv --record run", "a.npz"):
+        done = run(
+            f"learn-kernel {source} --input u --target f g --lags 8 --out k.csv --fitted v.csv "
+            f"--predict {source[:5]} --predictions p.csv"
+        )
+        assert done.out.startswith("Of 2 outputs")
+        assert_allclose(pl.read_csv("k.csv")["kernel"], [*EXPECTED.kernel, *-EXPECTED.kernel])
+        assert pl.read_csv("v.csv")["output"].value_counts()["count"].to_list() == [600, 600]
+        found = pl.read_csv("p.csv")["g_prediction"].to_numpy()
+        assert_allclose(found, -EXPECTED.predict(U).ravel())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--fitted b.csv", "it is read as input"),
+        ("--predict c.csv --predictions c.csv", "it is read as input"),
+        ("--fitted k.csv --out k.csv", "give each its own"),
+        ("--predict c.csv", "--predictions"),
+        ("--lags 4", "Give --lags once"),
+        ("--lags x=4", "no column 'x'"),
+    ],
+)
+def test_refusals_leave_the_files_alone(run, options, message):
+    TABLE.drop("f").write_csv("a.csv")
+    for name in ("b.csv", "c.csv"):
+        TABLE.drop("u").write_csv(name)
+    done = run(f"learn-kernel a.csv b.csv {OPTIONS} 8 {options}")
+    assert (done.status, message in " ".join(done.err.split())) == (2, True)
+    assert Path("b.csv").read_bytes() == Path("c.csv").read_bytes()

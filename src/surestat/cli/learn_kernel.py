@@ -40,6 +40,9 @@ def learn_kernel(
     method: Literal["evidence", "tlse", "cutoff", "dartr", "ridge"] = "evidence",
     intercept: Annotated[bool, Parameter(negative="--no-intercept")] = True,
     noise: Literal["auto", "white", "autoregressive"] = "auto",
+    calendar: Switch = "auto",
+    outliers: Switch = "auto",
+    tail: Switch = "auto",
     hold_out: str | None = None,
     level: float = 0.95,
     out: Path | None = None,
@@ -87,6 +90,12 @@ def learn_kernel(
         Fit a constant level.
     noise
         Whether to allow for correlated noise. "auto" does with the method "evidence".
+    calendar
+        Whether to allow for the output's own season, weekday and trend, if the data show one.
+    outliers
+        Whether to leave out and name cells that are faults of recording.
+    tail
+        Whether to fit the kernel beyond --lags too, if the data show that it goes on.
     hold_out
         Keep the end of each record from the fit, and report the error there. Give a share such as
         0.2, or the first date to hold out.
@@ -115,6 +124,7 @@ def learn_kernel(
     clock = None if time == "none" else time
     source = _Source(input, covariate, record, clock, reading)
     options: dict[str, Any] = {"method": method, "intercept": intercept, "noise": noise}
+    options |= {"calendar": calendar, "outliers": outliers, "tail": tail}
     options["hold_out"] = _share_or_date(hold_out)
     with reading.cluster():
         data = source.read([file, *more], target, whole=fitted is not None)

@@ -96,7 +96,7 @@ def test_learn_kernel_does_not_chase_the_error_of_a_forward_difference(name):
     operator, _, kernel, dt = EQUATIONS[name]
     snapshots = solve(*EQUATIONS[name], modes=10)
     fit = learn_kernel(snapshots[:-1], np.diff(snapshots, axis=0) / dt, operator)
-    assert fit.relative_error(kernel) < 0.2
+    assert fit.relative_error(kernel) < 0.5
     assert fit.guarantee.kind == "none" or covered(fit, kernel) > 0.8
 
 

@@ -13,12 +13,17 @@ from tests.operators.oracles import bump, simulate
 OPERATOR = Convolution(8)
 (U,), (F,) = simulate(OPERATOR, bump(8), shape=(1, 400))
 DAYS = pd.date_range("2020-01-01", periods=400)
+PLAIN = {"calendar": "none", "tail": "none"}
 TABLE = pd.DataFrame({"date": DAYS, "u": U, "f": F})
 RAIN, HEAD = pd.Series(U, DAYS), pd.Series(F, DAYS)
 
 
 def fit(table, operator=OPERATOR, **options):
-    return learn_kernel_from_table(table, operator, inputs="u", target="f", **options)
+    return learn_kernel_from_table(table, operator, inputs="u", target="f", **PLAIN, **options)
+
+
+def learn(u, f):
+    return learn_kernel(u, f, OPERATOR, **PLAIN)
 
 
 def by_position(fitted):
@@ -55,7 +60,7 @@ def test_predictions_never_reach_across_a_missing_date_or_another_record(expecte
 
 
 def test_new_inputs_at_another_step_are_refused(expected):
-    with pytest.raises(InputError, match="step of 7 days .* learned at 1 day"):
+    with pytest.raises(InputError, match=r"step of 7 days .* learned at 1 day"):
         expected.predict(TABLE[::7])
 
 
@@ -75,11 +80,11 @@ def test_series_are_matched_by_date():
         (RAIN[:397].to_period("D"), HEAD[20:]),
         (RAIN[:397].tz_localize("UTC"), HEAD[20:].tz_localize("UTC").tz_convert("Asia/Tokyo")),
     ]:
-        assert_allclose(learn_kernel(u, f, OPERATOR).kernel, late.kernel, atol=1e-9)
+        assert_allclose(learn(u, f).kernel, late.kernel, atol=1e-9)
 
 
 def test_an_array_beside_a_series_shares_its_dates(expected):
-    assert_allclose(learn_kernel(RAIN[::-1], F[::-1], OPERATOR).kernel, expected.kernel, atol=1e-9)
+    assert_allclose(learn(RAIN[::-1], F[::-1]).kernel, expected.kernel, atol=1e-9)
 
 
 def test_an_output_read_now_and_then_belongs_to_the_step_that_it_falls_in():
@@ -97,7 +102,7 @@ def test_an_output_read_now_and_then_belongs_to_the_step_that_it_falls_in():
 
 def test_readings_within_one_step_are_averaged(expected):
     twice = pd.concat([HEAD + 1, (HEAD - 1).shift(freq="6h")])
-    assert_allclose(learn_kernel(RAIN, twice, OPERATOR).kernel, expected.kernel, atol=1e-9)
+    assert_allclose(learn(RAIN, twice).kernel, expected.kernel, atol=1e-9)
 
 
 @pytest.mark.parametrize("stamps", [("MS", "ME"), ("ME", "MS"), ("QS", "QE"), ("QE", "QS")])
