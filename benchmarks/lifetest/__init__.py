@@ -31,7 +31,7 @@ Table = dict[str, np.ndarray]
 
 _ROOM = {"kelvin": 298.15}
 _GLM = "statsmodels' binomial GLM"
-_fit = partial(lifetest.fit, stress={"kelvin": "arrhenius-K"})
+_fit = partial(lifetest.fit, stress={"kelvin": "arrhenius-K"}, family="loglogistic")
 
 
 def sweep() -> Iterator[Row]:
@@ -182,7 +182,7 @@ def _commands() -> Iterator[Row]:
         tables()["igniters.csv"].write_csv(folder / "igniters.csv")
         yield from command_rows(COMMANDS[0], folder, [*libraries, "polars", "chardet", "clevercsv"])
         yield from command_rows(
-            COMMANDS[1], folder, ["numpy", "scipy.linalg", "narwhals", "cyclopts"]
+            COMMANDS[-1], folder, ["numpy", "scipy.linalg", "narwhals", "cyclopts"]
         )
 
         (folder / "devices").mkdir()
@@ -190,7 +190,7 @@ def _commands() -> Iterator[Row]:
         part = pl.DataFrame(_simulated(cells["kelvin"], cells["time"], 1))
         for i in range(20):
             part.write_parquet(folder / "devices" / f"{i}.parquet")
-        line = "lifetest devices --time time --failed failed --stress kelvin:arrhenius-K"
+        line = "lifetest devices --stress kelvin:arrhenius-K"
         process = run_command(line, folder)
     case = "`surestat lifetest` on 20 million devices in 20 Parquet files"
     yield alone(case, process.seconds)

@@ -1,6 +1,6 @@
 """Coverage of the bounds, and error under faults: ``python -m benchmarks.lifetest.accuracy``.
 
-It rewrites the two tables of docs/lifetest/mathematics.md, and takes about three minutes.
+It rewrites two tables in docs/lifetest, and takes about three minutes.
 """
 
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.pages import DOCS, markdown_table, write_section
 from surestat import NoEstimateError, lifetest
 
-_PAGE = DOCS / "lifetest" / "mathematics.md"
+_PAGES = DOCS / "lifetest"
 _X = np.tile([0, 0.5, 1], 3)
 # Times, (a0, a1, b0, b1) and the use stress. The first is the igniters' fit, with x from 1/kelvin.
 _DESIGNS = {
@@ -41,6 +41,8 @@ def _samples(name: str, tested: int, runs: int, fault: Any = np.positive) -> Ite
         "stress": {"x": "linear"},
         "shape": "varying" if b1 else "constant",
         "use": {"x": use},
+        "family": "loglogistic",
+        "duds": 0,
     }
     for failed in np.random.default_rng(0).binomial(tested, fault(1 / (1 + np.exp(-z))), (runs, 9)):
         yield partial(lifetest.fit, design | {"failed": failed}, **options)
@@ -91,7 +93,9 @@ def main() -> None:
         "Rao, tuned gamma",
         "No estimate",
     ]
-    write_section(_PAGE, "coverage", markdown_table(header, map(_coverage, _DESIGNS)))
+    write_section(
+        _PAGES / "coverage.md", "coverage", markdown_table(header, map(_coverage, _DESIGNS))
+    )
     header = [
         "Design",
         "Fault",
@@ -101,7 +105,11 @@ def main() -> None:
         "Tuned",
         "Default, less a flagged cell",
     ]
-    write_section(_PAGE, "faults", markdown_table(header, [_errors(*case) for case in _FAULTS]))
+    write_section(
+        _PAGES / "mathematics.md",
+        "faults",
+        markdown_table(header, [_errors(*case) for case in _FAULTS]),
+    )
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import pytest
 from surestat import lifetest
 from tests.lifetest.cases import IGNITERS
 from tests.lifetest.input.test_reading import DEVICES
+from tests.support import data_file
 
 COLUMNS = "--time time --failed failed --stress kelvin:arrhenius-K"
 LINE = f"lifetest cells.csv {COLUMNS} --tested tested"
@@ -20,8 +21,9 @@ def cells(run):
 def test_the_summary_leads_with_the_bound_and_the_report_has_the_plots(run):
     done = run(f"{LINE} --use kelvin=298.15 --report page.html")
     assert (done.status, done.err) == (0, "")
-    assert done.out.startswith(
-        "At kelvin = 298.15, the B10 life is 11.38, and with 95% confidence at least 3.765."
+    assert " ".join(done.out.split()).startswith(
+        "Read as one-shot data (48 of 90 devices failed, each inspected once). At kelvin = 298.15, "
+        "the B10 life is 8.509, and with 95% confidence at least 1.79."
     )
     assert any(tag in Path("page.html").read_text() for tag in ("<img", "<svg"))
 
@@ -54,8 +56,8 @@ def test_devices_in_a_text_file_or_a_parquet_folder_give_the_same_answer(run):
     for i, part in enumerate(devices.iter_slices(25)):
         part.write_parquet(f"parts/{i}.parquet")
     expected = run(f"{LINE} --json").out
-    assert run(f"lifetest devices.csv {COLUMNS} --json").out == expected
-    assert run(f"lifetest parts {COLUMNS} --json").out == expected
+    assert run(f"lifetest devices.csv {COLUMNS} --observed one-shot --json").out == expected
+    assert run(f"lifetest parts {COLUMNS} --observed one-shot --json").out == expected
 
 
 @pytest.mark.parametrize(
@@ -69,13 +71,17 @@ def test_categories_are_named_as_in_the_file(run, levels, use):
         "lifetest lots.csv --time time --failed failed --tested tested "
         f"--stress lot:category --use lot={use}"
     )
-    assert done.out.startswith(f"At lot = {use},")
+    assert f"At lot = {use}," in done.out
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"lifetest cells.csv {COLUMNS}", "counts the tested devices"),
+        (f"lifetest cells.csv {COLUMNS} --tested none", "--observed exact"),
+        (f"{LINE} --mission 8,000", "one number or a list"),
+        (f"{LINE} --mission 5days", "plain numbers"),
+        (f"{LINE} --percent 10,100", "between 0 and 100"),
+        (f"{LINE} --fixed kelvin=-1", "activation energy"),
         (f"{LINE} --stress kelvin", "write it like"),
         (f"{LINE} --use kelvin=warm", "absolute zero"),
         (f"{LINE} --use volts=3", "no column 'volts'"),
@@ -95,17 +101,48 @@ def test_no_estimate_prints_no_numbers(run):
     assert "no failures" in done.err
 
 
-@pytest.mark.parametrize("file", ["rare.csv", "parts"])
-def test_a_forgotten_count_is_refused_though_no_row_has_two_failures(run, file):
-    def status(tested):
-        table = pl.DataFrame(
-            IGNITERS | {"failed": [0, 0, 1, 0, 1, 0, 1, 0, 1], "tested": [tested] * 9}
-        )
-        table.rename(str.title).write_csv("rare.csv")
-        table.write_parquet("parts/0.parquet")
-        done = run(f"lifetest {file} {COLUMNS}")
-        assert ("--tested" in done.err) == bool(done.status)
-        return done.status
+def test_a_column_called_tested_counts_the_devices(run):
+    assert run(f"lifetest cells.csv {COLUMNS} --json").out == run(f"{LINE} --json").out
 
-    Path("parts").mkdir()
-    assert [status(tested) for tested in (50, 1, "2024-05-01")] == [2, 0, 0]
+
+@pytest.mark.parametrize(
+    ("name", "options", "life"),
+    [
+        ("bearing_cage", "--observed exact", 3903),
+        ("bearing_cage", "--count count", 3903),
+        ("cracks_cumulative", "--observed cumulative", 479),
+        ("ic_device", "--stress celsius:arrhenius-C --use celsius=250", 1745),
+    ],
+)
+def test_each_kind_of_observation(run, name, options, life):
+    path = data_file(f"lifetest/{name}.csv")
+    done = run(f"lifetest {path} {options} --family weibull --gamma 0 --json")
+    assert json.loads(done.out)["life"]["value"] == pytest.approx(life, abs=1)
+
+
+def test_lists_give_a_table(run):
+    printed = json.loads(run(f"{LINE} --use kelvin=298,303 --percent 1,10 --mission 5 --json").out)
+    rows = printed["estimates"]["rows"]
+    assert [row["at"]["kelvin"] for row in rows] == [298] * 3 + [303] * 3
+    fit = lifetest.fit(IGNITERS, stress={"kelvin": "arrhenius-K"})
+    assert rows[4] == fit.quantile(0.1, {"kelvin": 303}).to_dict()
+
+
+def test_lots_known_effects_and_duds_arrive(run):
+    table = IGNITERS | {"batch": ["01", "1", "001"] * 3}
+    pl.DataFrame(table).write_csv("lots.csv")
+    options = "--lot batch --fixed kelvin=0.4 --duds 0.01 --family weibull --json"
+    printed = json.loads(run(f"lifetest lots.csv {COLUMNS} {options}").out)
+    same = {"lot": "batch", "fixed": {"kelvin": 0.4}, "duds": 0.01, "family": "weibull"}
+    fit = lifetest.fit(table, stress={"kelvin": "arrhenius-K"}, **same)
+    assert (printed["params"], printed["duds"]) == (fit.params, 0.01)
+    assert len(set(printed["cells"]["lot"])) == 3
+
+
+def test_durations_keep_their_unit(run):
+    days = pl.DataFrame(IGNITERS).with_columns(time=pl.duration(days="time"))
+    days.write_parquet("days.parquet")
+    timed = json.loads(run(f"lifetest days.parquet {COLUMNS} --mission 120h --json").out)
+    plain = json.loads(run(f"{LINE} --mission 5 --json").out)
+    assert (timed["life"]["unit"], timed["life"]["low"]) == ("days", plain["life"]["low"])
+    assert timed["reliability"]["low"] == plain["reliability"]["low"]

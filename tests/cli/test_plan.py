@@ -28,12 +28,18 @@ def test_demonstrations(run):
     assert run("plan --demonstrate 0.99").out.startswith("If all 299 devices survive")
     shown = json.loads(run("plan --survived 10 --missions 2 --shape 3 --level 0.9 --json").out)
     assert shown["reliability"] == pytest.approx(0.1 ** (1 / 80))
+    options = "--failures 2 --missions 2 --shape 3 --family lognormal --json"
+    same = {"devices": 12, "failures": 2, "missions": 2, "shape": 3, "family": "lognormal"}
+    expected = lifetest.demonstrate(**same).to_dict()
+    assert json.loads(run(f"plan --survived 10 {options}").out) == expected
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("plan", "Give --times"),
+        ("plan --survived 58.6", "whole number"),
+        (f"{LINE} --devices 58.6", "whole number"),
         (LINE, "either devices"),
         (f"{LINE} --devices 50 --life 300", "write it like B50"),
         (f"{LINE} --survived 50", "takes only"),

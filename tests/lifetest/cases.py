@@ -1,8 +1,11 @@
 """Data sets, and a plain slow oracle that shares no code with the product."""
 
+from functools import partial
+
 import numpy as np
 from scipy import optimize, stats
 
+from surestat import lifetest
 from surestat.studies.lifetest import ELECTRO_EXPLOSIVE
 
 IGNITERS = {name: np.array(values) for name, values in ELECTRO_EXPLOSIVE.items()}
@@ -10,6 +13,9 @@ RECIPROCAL = {"kelvin": "reciprocal"}
 ROOM = {"kelvin": 298.15}
 LINEAR = {"x": "linear"}
 DISTRIBUTIONS = {"loglogistic": stats.logistic, "weibull": stats.gumbel_l, "lognormal": stats.norm}
+
+# The paper's family on its own, unless another is named.
+fit_published = partial(lifetest.fit, family="loglogistic", duds=0)
 
 
 def grid(failed, tested=10):

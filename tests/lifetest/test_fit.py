@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from surestat import NoEstimateError, lifetest
+from surestat import NoEstimateError
 from surestat.lifetest._input.reading import read_cells
+from surestat.lifetest._input.roles import Roles
 from surestat.lifetest._likelihood.families import FAMILIES
 from surestat.lifetest._likelihood.linalg import solve
 from surestat.lifetest._model.model import Model
@@ -25,6 +26,7 @@ from tests.lifetest.cases import (
     UNEQUAL,
     Oracle,
     derivative,
+    fit_published,
     grid,
     values,
 )
@@ -38,7 +40,7 @@ STRESSES = {"electro_explosive": RECIPROCAL, "mice_lung_tumour": {"germ_free": "
 def test_maximum_likelihood_equals_survreg(name, family):
     reference = json.loads(data_file("lifetest/reference.json").read_text())["fits"][name][family]
     data = pd.read_csv(data_file(f"lifetest/{name}.csv"))
-    fit = lifetest.fit(data, stress=STRESSES.get(name), family=family, gamma=0)
+    fit = fit_published(data, stress=STRESSES.get(name), family=family, gamma=0)
     survreg = reference["survreg"]
     assert_allclose(values(fit.params), [*survreg["a"], survreg["b0"]], rtol=1e-6)
     assert_allclose(fit.loglik, survreg["loglik"], rtol=1e-9)
@@ -58,7 +60,7 @@ def test_maximum_likelihood_equals_survreg(name, family):
     ],
 )
 def test_varying_shape_on_raw_reciprocal_kelvin(gamma, params, means):
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, shape="varying", gamma=gamma)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL, shape="varying", gamma=gamma)
     assert list(fit.params) == [
         "scale:intercept",
         "scale:kelvin",
@@ -74,7 +76,7 @@ def test_varying_shape_on_raw_reciprocal_kelvin(gamma, params, means):
 @pytest.mark.parametrize("shape", ["constant", "varying"])
 @pytest.mark.parametrize("gamma", [0, 0.4, 1])
 def test_unequal_cells_equal_the_oracle(family, shape, gamma):
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, family=family, shape=shape, gamma=gamma)
+    fit = fit_published(UNEQUAL, stress=LINEAR, family=family, shape=shape, gamma=gamma)
     oracle = Oracle(UNEQUAL, family, gamma)
     theta = oracle.minimum([1, -1, 0, 0][: len(fit.params)])
     assert_allclose(values(fit.params), theta, atol=1e-6)
@@ -84,7 +86,7 @@ def test_unequal_cells_equal_the_oracle(family, shape, gamma):
 @pytest.mark.parametrize("family", FAMILIES.values())
 @pytest.mark.parametrize("gamma", [0, 0.5])
 def test_derivatives_equal_differences(family, gamma):
-    model = Model(read_cells(UNEQUAL, "time", "failed", "tested", LINEAR), "weibull", "varying")
+    model = Model(read_cells(UNEQUAL, Roles(), LINEAR), "weibull", "varying")
     model.family = family
     objective, theta = model.likelihood(gamma), np.array([0.1, 0.8, 1.5, 0.3])
     _, gradient, hessian = objective.derivatives(theta[:, None])
@@ -116,7 +118,7 @@ def test_several_stresses_and_a_category_equal_a_glm():
     glm = sm.GLM(data["failed"].astype(float), x, sm.families.Binomial()).fit()
     laws = {"celsius": "arrhenius-C", "volts": "power", "lot": "category"}
     fit, threaded = (
-        lifetest.fit(data, tested=None, stress=laws, gamma=0, workers=w) for w in (1, 2)
+        fit_published(data, observed="one-shot", stress=laws, gamma=0, workers=w) for w in (1, 2)
     )
     assert list(fit.params)[3:5] == ["scale:lot=b", "scale:lot=c"]
     assert_allclose(
@@ -131,7 +133,7 @@ def test_several_stresses_and_a_category_equal_a_glm():
 def test_a_fixed_shape_needs_only_one_time(family, shape):
     data = {"time": [50], "tested": [40], "failed": [10]}
     beta = 1 if shape == "constant" else shape
-    fit = lifetest.fit(data, family=family, shape=shape)
+    fit = fit_published(data, family=family, shape=shape)
     assert fit.params == pytest.approx(
         {"scale:intercept": np.log(50 / (-np.log(0.75)) ** (1 / beta))}
     )
@@ -147,14 +149,14 @@ def test_times_that_span_many_decades():
     tested = np.full(46, 10**9)
     failed = np.rint(tested * -np.expm1(-((time / 3e4) ** 4)))
     for gamma in (0, 0.3):
-        fit = lifetest.fit(
+        fit = fit_published(
             {"time": time, "tested": tested, "failed": failed}, family="weibull", gamma=gamma
         )
         assert_allclose(np.exp(values(fit.params)), [3e4, 4], rtol=1e-6)
 
 
 def test_the_fit_is_continuous_at_gamma_zero():
-    zero, tiny = (lifetest.fit(UNEQUAL, stress=LINEAR, gamma=gamma) for gamma in (0, 1e-10))
+    zero, tiny = (fit_published(UNEQUAL, stress=LINEAR, gamma=gamma) for gamma in (0, 1e-10))
     assert_allclose(values(tiny.params), values(zero.params), rtol=1e-8)
 
 
@@ -175,10 +177,10 @@ def test_units_order_and_splitting_change_nothing(unit, order, law, family):
         "tested": np.full(18, 5),
         "failed": np.concatenate([half, IGNITERS["failed"] - half]),
     }
-    other = lifetest.fit(
+    other = fit_published(
         {k: v[order] for k, v in data.items()}, stress={"heat": law}, family=family
     )
-    first = lifetest.fit(IGNITERS, stress={"kelvin": "arrhenius-K"}, family=family)
+    first = fit_published(IGNITERS, stress={"kelvin": "arrhenius-K"}, family=family)
     expected, life = first.quantile(0.1, ROOM), other.quantile(0.1, {"heat": convert(298.15)})
     assert_allclose([life.value / unit, life.low / unit], [expected.value, expected.low], rtol=1e-6)
     if law != "reciprocal":
@@ -187,7 +189,7 @@ def test_units_order_and_splitting_change_nothing(unit, order, law, family):
 
 def test_the_default_keeps_rare_failures():
     rockets = pd.read_csv(data_file("lifetest/rocket_motors.csv"))
-    fit = lifetest.fit(rockets, family="weibull")
+    fit = fit_published(rockets, family="weibull")
     assert fit.gamma == 0
     assert "weight" in fit.gamma_reason
     assert 1 - fit.reliability(10).value == pytest.approx(2.2e-3, rel=0.01)
@@ -205,13 +207,13 @@ def test_robust_fits_resist_stray_early_failures():
 
     def log_life(data, gamma):
         return np.log(
-            lifetest.fit(data, stress=LINEAR, gamma=gamma).quantile(0.1, {"x": -0.5}).value
+            fit_published(data, stress=LINEAR, gamma=gamma).quantile(0.1, {"x": -0.5}).value
         )
 
     errors = {g: abs(log_life(stray, g) - log_life(clean, 0)) for g in (0, "auto", "tuned")}
     assert errors["tuned"] < 0.5 * errors["auto"] < 0.4 * errors[0]
-    assert lifetest.fit(clean, stress=LINEAR).gamma == 0.3
-    tuned = lifetest.fit(clean, stress=LINEAR, gamma="tuned")
+    assert fit_published(clean, stress=LINEAR).gamma == 0.3
+    tuned = fit_published(clean, stress=LINEAR, gamma="tuned")
     assert tuned.gamma <= 0.2
     assert tuned.guarantee.kind == tuned.mean({"x": 0}).guarantee.kind == "none"
 
@@ -223,9 +225,7 @@ def test_no_random_start_beats_the_search_and_batches_equal_single_fits(gamma):
     probability[np.arange(30), rng.integers(9, size=30)] = rng.random(30)
     failed = rng.binomial(10, probability).T
     counts = np.array([failed, 10 - failed], dtype=float)
-    model = Model(
-        read_cells(grid(failed[:, 0]), "time", "failed", "tested", LINEAR), "weibull", "constant"
-    )
+    model = Model(read_cells(grid(failed[:, 0]), Roles(), LINEAR), "weibull", "constant")
     counts = counts[:, np.arange(9).reshape(3, 3).T.ravel()]  # Cells are sorted by stress.
     batch = estimate(model, gamma, counts)
     assert batch.found.sum() > 15
@@ -255,5 +255,5 @@ def test_inputs_stay_as_they_were_and_fits_pickle():
     for column in data.values():
         column.flags.writeable = False
     for law in ("arrhenius-F", "linear"):
-        fit = lifetest.fit(data, stress={"kelvin": law}, use=ROOM)
+        fit = fit_published(data, stress={"kelvin": law}, use=ROOM)
         assert pickle.loads(pickle.dumps(fit)).quantile(0.1).low == fit.quantile(0.1, ROOM).low

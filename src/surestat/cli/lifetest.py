@@ -1,13 +1,11 @@
 """The lifetest command."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from surestat._core.data.partitions import to_partitions
-from surestat._core.errors import InputError
 from surestat.cli import _settings
 from surestat.cli._options import Output, Reading, Repeated, Seed
-from surestat.cli._settings import Percent
 
 _READING, _OUTPUT = Reading(), Output()
 
@@ -16,53 +14,78 @@ def lifetest(
     file: Path,
     /,
     *,
-    time: str,
-    failed: str,
-    tested: str | None = None,
+    observed: Literal["auto", "one-shot", "cumulative", "exact", "interval"] = "auto",
+    time: str = "time",
+    failed: str = "failed",
+    tested: str = "tested",
+    count: str | None = None,
+    start: str | None = None,
+    end: str | None = None,
+    lot: str | None = None,
     stress: Repeated = (),
+    fixed: Repeated = (),
     use: Repeated = (),
-    family: _settings.Family = "loglogistic",
+    family: Literal["auto"] | _settings.Family = "auto",
     shape: str = "constant",
     gamma: str = "auto",
-    percent: Percent = 10,
-    mission: float | None = None,
+    duds: str = "auto",
+    percent: Repeated = (),
+    mission: Repeated = (),
     level: float = 0.95,
     side: Literal["lower", "upper", "two-sided"] = "lower",
-    method: Literal["rao", "profile", "wald", "bootstrap"] = "rao",
+    method: Literal["auto", "rao", "profile", "adjusted-profile", "wald", "bootstrap"] = "auto",
     seed: Seed = 0,
     reading: Reading = _READING,
     output: Output = _OUTPUT,
 ) -> None:
-    """Estimate how long one-shot devices last, with a confidence bound.
+    """Estimate how long devices last, with a confidence bound.
 
     Example: surestat lifetest igniters.csv --time time --failed failed --tested tested
     --stress kelvin:arrhenius-K --use kelvin=298.15
+
+    Example: surestat lifetest bearings.csv --observed exact --time hours --percent 1,10
 
     Parameters
     ----------
     file
         A table with a row per group of devices or per device, or a folder of Parquet files.
+    observed
+        What a row records. one-shot: devices inspected once. cumulative: the same units at each
+        readout. exact: failed at this time, or still working. interval: failed from start to end.
     time
-        The column of inspection times.
+        The column of times.
     failed
-        The column that counts failures. For one device a row, 1, true, yes and fail mean failed.
+        The column that counts failures, or of outcomes, where 1, true, yes and fail mean failed.
     tested
-        The column that counts devices. Without it, each row is one device.
+        The column that counts the devices of a one-shot cell, or the units at the start. With
+        "none", no column does.
+    count
+        The column that counts the devices of a row with one outcome.
+    start
+        The column of the intervals' starts; 0 means failed by the end.
+    end
+        The column of the intervals' ends; an empty one means still working at the start.
+    lot
+        The column of production lots. The answers are then for a device from a new lot.
     stress
         COLUMN:LAW, with the law arrhenius-C, arrhenius-K, arrhenius-F, reciprocal, power, linear
         or category. May be repeated.
+    fixed
+        COLUMN=VALUE, a stress's known activation energy in eV, or its exponent. May be repeated.
     use
-        COLUMN=VALUE, a stress in service. Give one for each stress.
+        COLUMN=VALUE, a stress in service. Give one for each stress. COLUMN=A,B gives a table.
     family
-        The distribution of life.
+        The distribution of life. With auto, each bound is the most cautious that the data allow.
     shape
         "constant", "varying" with the stresses, or its known value.
     gamma
         The robustness: a number (0 is maximum likelihood), "auto" or "tuned".
+    duds
+        The share that is dead from the start: a known number, "estimate" or "auto".
     percent
-        Report the time by which this percentage has failed.
+        Report the time by which this percentage has failed (10 by default), or a list: 1,10,50.
     mission
-        Also report the reliability at this time.
+        Also report the reliability at this time, or a list. For durations write "30 days".
     level
         The confidence level.
     side
@@ -72,49 +95,41 @@ def lifetest(
     seed
         The seed of the bootstrap.
     """
-    from surestat._core.checks import name_key
     from surestat.lifetest import fit
+    from surestat.lifetest._input.roles import Roles
 
     laws = _settings.laws(stress)
-    at = _settings.condition("--use", use, laws) if use else None
-    columns = [time, failed, *laws, *filter(None, [tested])]
-    categories = [name for name, law in laws.items() if law == "category"]
-    # Rare failures in groups look just like single devices, so a forgotten count would pass.
-    unclaimed = tested is None and "tested" not in map(name_key, columns)
-    counts = [n for n in reading.names(file) if name_key(n) == "tested"] if unclaimed else []
+    conditions = _settings.conditions("--use", use, laws) if use else None
+    shares = [_settings.share(text) for text in _settings.listed(percent)] or [0.1]
+    missions = [_settings.time(text) for text in _settings.listed(mission)] or None
+    known = _settings.pairs("--fixed", fixed, "=", "celsius=0.7")
+    roles: dict[str, Any] = {"time": time, "failed": failed, "count": count}
+    roles["tested"] = None if tested == "none" else tested
+    roles |= {"start": start, "end": end, "lot": lot}
+    labels = [name for name, law in laws.items() if law == "category"] + ([lot] if lot else [])
     with reading.cluster():
-        rows = reading.rows(file, columns=columns + counts, text=categories + counts)
-        for name in counts:
-            _require_single_devices(rows, name)
+        # Other columns are left unread, so that nothing in them can stop the analysis.
+        settled = Roles(observed, **roles).settled(reading.names(file))
+        columns = [*laws, *map(str, settled.names.values())]
         result = fit(
-            rows,
-            time=time,
-            failed=failed,
-            tested=tested,
+            reading.rows(file, columns=columns, text=labels),
+            **asdict(settled),
             stress=laws,
+            fixed={name: _settings.number_or_word(text) for name, text in known.items()},
             family=family,
             shape=_settings.number_or_word(shape),
             gamma=_settings.number_or_word(gamma),
-            use=at,
+            duds=_settings.number_or_word(duds),
+            use=conditions[0] if conditions else None,
         )
     output.show(
         result.assess(
-            p=percent / 100,
-            mission=mission,
+            conditions,
+            p=shares,
+            mission=missions,
             confidence_level=level,
             side=side,
             method=method,
             rng=seed,
         )
     )
-
-
-def _require_single_devices(rows: Any, name: str) -> None:
-    def has_groups(table: Any) -> bool:
-        return table[name].cast(float, strict=False).gt(1).any()
-
-    if any(to_partitions(rows).map(has_groups)):
-        raise InputError(
-            f"Column {name!r} seems to count devices, but without --tested each row is one device. "
-            "Name the column that counts the tested devices, or rename this one."
-        )

@@ -12,7 +12,7 @@ from surestat.cli._options import Output, Repeated, Seed
 from surestat.cli._settings import Percent
 
 _OUTPUT = Output()
-_ZERO_FAILURES = Parameter(group="Zero-failure demonstration")
+_DEMONSTRATION = Parameter(group="Demonstration")
 _LIFE = re.compile(r"[Bb](?P<percent>\d*\.?\d+)=(?P<time>[^@]+)(?:@(?P<condition>.+))?")
 
 
@@ -24,20 +24,21 @@ def plan(
     stress: Repeated = (),
     levels: Repeated = (),
     use: Repeated = (),
-    devices: int | None = None,
+    devices: float | None = None,
     precision: float | None = None,
-    family: _settings.Family = "loglogistic",
+    family: _settings.Family | None = None,
     known_shape: bool = False,
     percent: Percent = 10,
     level: float = 0.95,
-    least_per_cell: int = 0,
+    least_per_cell: float = 0,
     seed: Seed = 0,
-    survived: Annotated[int | None, _ZERO_FAILURES] = None,
-    demonstrate: Annotated[float | None, _ZERO_FAILURES] = None,
-    missions: Annotated[float, _ZERO_FAILURES] = 1,
+    survived: Annotated[float | None, _DEMONSTRATION] = None,
+    demonstrate: Annotated[float | None, _DEMONSTRATION] = None,
+    failures: Annotated[float, _DEMONSTRATION] = 0,
+    missions: Annotated[float, _DEMONSTRATION] = 1,
     output: Output = _OUTPUT,
 ) -> None:
-    """Plan a life test of one-shot devices, or a demonstration without failures.
+    """Plan a life test of one-shot devices, or a reliability demonstration.
 
     Example: surestat plan --times 200,400,800 --stress celsius:arrhenius-C
     --levels celsius=100,125,150 --use celsius=60 --shape 2 --life B50=300@celsius=150
@@ -53,7 +54,7 @@ def plan(
         A guess such as B50=300@celsius=150,volts=5: half fail by time 300 at those stresses. Give
         one more than there are stresses.
     shape
-        A guess of the shape. In a demonstration, the known Weibull shape.
+        A guess of the shape. In a demonstration, the known shape.
     stress
         NAME:LAW, as for lifetest. May be repeated.
     levels
@@ -65,7 +66,7 @@ def plan(
     precision
         In place of a budget: the wanted ratio of the estimate to its lower bound, such as 1.5.
     family
-        The distribution of life.
+        The distribution of life: by default loglogistic in a plan, weibull in a demonstration.
     known_shape
         The analysis will fix the shape and not estimate it.
     percent
@@ -79,7 +80,9 @@ def plan(
     survived
         Give the reliability that this many survivors show.
     demonstrate
-        Give the number of devices that must survive to show this reliability.
+        Give the number of devices to test to show this reliability.
+    failures
+        How many devices fail beside the survivors, or are allowed to.
     missions
         The test time, times its acceleration factor, over the mission time.
     """
@@ -87,20 +90,25 @@ def plan(
 
     if survived is not None or demonstrate is not None:
         if any([times, life, stress, levels, use, devices, precision]):
-            raise InputError("A demonstration takes only --level, --missions and --shape.")
+            raise InputError(
+                "A demonstration takes only --failures, --level, --missions, --shape and --family."
+            )
+        failed = _whole("--failures", failures)
         return output.show(
             lifetest.demonstrate(
-                devices=survived,
+                devices=None if survived is None else _whole("--survived", survived) + failed,
                 reliability=demonstrate,
+                failures=failed,
                 confidence_level=level,
                 missions=missions,
                 shape=shape,
+                family=family or "weibull",
             )
         )
-    if times is None or missions != 1:
+    if times is None or missions != 1 or failures:
         raise InputError(
             "Give --times and --life to plan a test, or --survived or --demonstrate (with any "
-            "--missions) for a demonstration. `surestat plan --help` has examples."
+            "--missions and --failures) for a demonstration. `surestat plan --help` has examples."
         )
     laws = _settings.laws(stress)
     listed = _settings.pairs("--levels", levels, "=", "celsius=100,125,150")
@@ -114,16 +122,23 @@ def plan(
                 n: [_settings.setting(n, v, laws) for v in listed[n].split(",")] for n in listed
             },
             use=_settings.condition("--use", use, laws),
-            devices=devices,
+            devices=None if devices is None else _whole("--devices", devices),
             precision=precision,
-            family=family,
+            family=family or "loglogistic",
             known_shape=known_shape,
             p=percent / 100,
             confidence_level=level,
-            least_per_cell=least_per_cell,
+            least_per_cell=_whole("--least-per-cell", least_per_cell),
             rng=seed,
         )
     )
+
+
+def _whole(option: str, number: float) -> int:
+    # The parser would round a fraction if it were asked for an integer.
+    if not float(number).is_integer():
+        raise InputError(f"{option} is {number:g}; give a whole number of devices.")
+    return int(number)
 
 
 def _life(text: str, laws: Mapping[str, str]) -> tuple[float, float, dict[str, Any]]:

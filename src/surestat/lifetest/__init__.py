@@ -1,7 +1,7 @@
-"""How long do one-shot devices last? Robust accelerated life tests, from plan to bound.
+"""How long do these devices last? Accelerated life tests, from plan to bound.
 
-Each device is inspected once, and all that is learned is whether it had failed by then. `fit`
-estimates life by the weighted minimum density power divergence of Gonzalez, Jaenada and Pardo
+`fit` reads one-shot counts, repeated readouts, failure times and intervals. For one-shot devices it
+uses the weighted minimum density power divergence of Gonzalez, Jaenada and Pardo
 (arXiv 2502.20467). `plan`, `assume` and `demonstrate` serve before the test.
 """
 
@@ -11,7 +11,7 @@ from surestat.lifetest._fit import fit
 from surestat.lifetest._plan import plan
 from surestat.lifetest._results.assessment import Assessment
 from surestat.lifetest._results.demonstration import Demonstration
-from surestat.lifetest._results.estimate import Estimate
+from surestat.lifetest._results.estimate import Estimate, Estimates
 from surestat.lifetest._results.fit import Fit
 from surestat.lifetest._results.plan import Plan
 from surestat.lifetest._results.scenario import Scenario
@@ -22,6 +22,7 @@ __all__ = [
     "BadCellTest",
     "Demonstration",
     "Estimate",
+    "Estimates",
     "Fit",
     "HypothesisTest",
     "LackOfFit",

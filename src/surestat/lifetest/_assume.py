@@ -8,6 +8,7 @@ import numpy as np
 from surestat._core.checks import check_positive, listing
 from surestat._core.errors import InputError
 from surestat.lifetest._input.reading import read_cells
+from surestat.lifetest._input.roles import Roles
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._model.model import Model, Shape, check_shape
 from surestat.lifetest._results.scenario import Scenario
@@ -48,7 +49,9 @@ def assume(
         If the design would not identify the model at these parameters.
     """
     model = Model(
-        read_cells(design, time, None, tested, stress), family, check_shape(family, shape)
+        read_cells(design, Roles(time=time, failed=None, tested=tested), stress),
+        family,
+        check_shape(family, shape),
     )
     if not isinstance(params, Mapping) or set(params) != set(model.names):
         raise InputError(f"params is {params!r}; give values for {listing(model.names, 12)}.")

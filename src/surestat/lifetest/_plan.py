@@ -9,7 +9,6 @@ import bisect
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,12 @@ from surestat._core.checks import check_count, check_positive, check_probability
 from surestat._core.errors import InputError
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Seed
-from surestat.lifetest._inference.bounds import MAX_RESAMPLES, BoundSettings, limits
+from surestat.lifetest._inference.bounds import Inversion
+from surestat.lifetest._inference.settings import MAX_RESAMPLES, BoundSettings
 from surestat.lifetest._inference.targets import Percentile
 from surestat.lifetest._input.cells import Cells
 from surestat.lifetest._input.reading import read_cells
+from surestat.lifetest._input.roles import Roles
 from surestat.lifetest._input.stress import (
     Condition,
     Stress,
@@ -99,11 +100,10 @@ def plan(
     working = model.to_working(natural)
     FittedModel(model, 0.0, working).require_information()
     condition = read_condition(model.cells.stresses, use, "use")
-    z = model.family.quantile(check_probability("p", p))
-    target = Percentile(model, model.covariates_at(condition), z)
+    target = Percentile(model, model.covariates_at(condition), check_probability("p", p))
     if check_probability("confidence_level", confidence_level) <= 0.5:
         raise InputError(f"confidence_level is {confidence_level}; give more than 0.5.")
-    settings = BoundSettings(confidence_level)
+    settings = BoundSettings(confidence_level, method="rao")
     runs = check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
     allocator = Allocator(target, natural, check_count("least_per_cell", least_per_cell, least=0))
 
@@ -113,10 +113,8 @@ def plan(
             return math.inf
         # The Wald precision would promise too much: a factor of 2 where the usual bound gives 7.
         expected = model.expecting(tested, working)
-        bounds = limits(
-            FittedModel(expected, 0.0, working), replace(target, model=expected), settings
-        )
-        return target.answer(bounds.psi - bounds.low)
+        inversion = Inversion(FittedModel(expected, 0.0, working), target, settings)
+        return target.answer(inversion.psi - inversion.limit(-1, settings.critical).psi)
 
     if precision is not None:
         devices = _devices_for(precision, precision_of, allocator.fewest)
@@ -177,7 +175,7 @@ def _candidates(
     grid = dict(
         zip(axes, map(list, zip(*itertools.product(*axes.values()), strict=True)), strict=True)
     )
-    cells = read_cells(grid, "inspection time", None, None, laws)
+    cells = read_cells(grid, Roles(time="inspection time", failed=None, tested=None), laws)
     return Model(cells, family, check_shape(family, shape))
 
 
@@ -193,7 +191,7 @@ def _planning_values(model: Model, lives: Sequence[Life], beta: float) -> Floats
             raise InputError(f"A life is {life!r}; give (share failed, time, stresses).")
         condition = read_condition(model.cells.stresses, (*life, None)[2], "A life")
         z = model.family.quantile(check_probability("A life's share failed", life[0]))
-        rows.append(model.covariates_at(condition))
+        rows.append(model.covariates_at(condition)[:-1])
         log_scales.append(math.log(check_positive("A life's time", life[1])) - z / beta)
     if len(rows) != model.n_scale or np.linalg.matrix_rank(rows) < model.n_scale:
         raise InputError(

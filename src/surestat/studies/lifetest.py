@@ -15,7 +15,11 @@ ELECTRO_EXPLOSIVE = {
     "tested": [10] * 9,
     "failed": [3, 3, 7, 1, 5, 7, 6, 7, 9],
 }
-_RECIPROCAL: dict[str, Any] = {"stress": {"kelvin": "reciprocal"}, "shape": "varying"}
+_RECIPROCAL: dict[str, Any] = {
+    "stress": {"kelvin": "reciprocal"},
+    "shape": "varying",
+    "family": "loglogistic",
+}
 # By gamma: the paper's (a0, a1, b0, b1), and the least objective, computed to 40 digits.
 _PUBLISHED = {
     0.1: ((-11.0716, 4421.303, 5.0544, -1440.1036), -9.4305832538),
@@ -30,7 +34,7 @@ _DESIGN = {
     "time": np.repeat([1, 1.5, 2.5], 3),
     "tested": np.full(9, 100),
 }
-_LINEAR: dict[str, Any] = {"stress": {"x": "linear"}, "shape": "varying"}
+_LINEAR: dict[str, Any] = {"stress": {"x": "linear"}, "shape": "varying", "family": "loglogistic"}
 _TRUTH = {"scale:intercept": 1.0, "scale:x": -0.5, "shape:intercept": 0.8, "shape:x": 0.4}
 _TRUE_B0, _FALSE_B0 = {"shape:intercept": 0.8}, {"shape:intercept": 0.35}
 _GAMMAS = (0.0, 0.4, 1.0)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
-from surestat import InputError, NoEstimateError, lifetest
+from surestat import InputError, NoEstimateError
 from tests.lifetest.cases import (
     DISTRIBUTIONS,
     IGNITERS,
@@ -12,6 +12,7 @@ from tests.lifetest.cases import (
     ROOM,
     UNEQUAL,
     Oracle,
+    fit_published,
     grid,
     values,
 )
@@ -30,7 +31,7 @@ LOG_MEANS = {
     [(0, 10.99178, 5.40118, 3.9605, 3.7007), (0.5, 11.61453, 5.78899, 4.4065, 3.8022)],
 )
 def test_b10_of_the_igniters(gamma, life, wald, profile, rao):
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, gamma=gamma)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL, gamma=gamma)
     default = fit.quantile(0.1, at=ROOM)
     assert (default.method, default.high) == ("rao", np.inf)
     assert default.value == pytest.approx(life, abs=6e-6)
@@ -44,7 +45,7 @@ def test_b10_of_the_igniters(gamma, life, wald, profile, rao):
 @pytest.mark.parametrize("quantity", ["quantile", "mean", "acceleration_factor"])
 def test_the_oracle_rejects_just_at_each_bound(family, shape, gamma, quantity):
     data = UNEQUAL | {name: 4 * UNEQUAL[name] for name in ("tested", "failed")}
-    fit = lifetest.fit(data, stress=LINEAR, family=family, shape=shape, gamma=gamma, use=USE)
+    fit = fit_published(data, stress=LINEAR, family=family, shape=shape, gamma=gamma, use=USE)
     oracle, theta, z = (
         Oracle(data, family, gamma),
         values(fit.params),
@@ -75,7 +76,7 @@ def test_the_oracle_rejects_just_at_each_bound(family, shape, gamma, quantity):
 @pytest.mark.parametrize("method", ["rao", "profile"])
 @pytest.mark.parametrize("shape", ["constant", "varying", 2.0])
 def test_reliability_and_percentile_bounds_agree(method, shape):
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, family="weibull", shape=shape, gamma=0, use=USE)
+    fit = fit_published(UNEQUAL, stress=LINEAR, family="weibull", shape=shape, gamma=0, use=USE)
     life = fit.quantile(0.1, side="two-sided", method=method)
     assert fit.reliability(life.value).value == pytest.approx(0.9)
     options = {"confidence_level": 0.975, "method": method}
@@ -88,7 +89,7 @@ def test_reliability_and_percentile_bounds_agree(method, shape):
 
 @pytest.mark.parametrize("family", DISTRIBUTIONS)
 def test_the_mean_is_the_area_under_the_reliability(family):
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, family=family, use=USE)
+    fit = fit_published(UNEQUAL, stress=LINEAR, family=family, use=USE)
     area, _ = integrate.quad(
         lambda t: fit.reliability(t, method="wald").value, 0, np.inf, epsrel=1e-5
     )
@@ -96,9 +97,9 @@ def test_the_mean_is_the_area_under_the_reliability(family):
 
 
 def test_a_log_logistic_mean_is_infinite_where_it_must_be():
-    uncertain = lifetest.fit(IGNITERS, stress=RECIPROCAL).mean(ROOM, side="two-sided")
+    uncertain = fit_published(IGNITERS, stress=RECIPROCAL).mean(ROOM, side="two-sided")
     assert 0 < uncertain.low < uncertain.value < uncertain.high == np.inf
-    shallow = lifetest.fit({"time": [1, 10, 100], "tested": [50] * 3, "failed": [10, 25, 40]})
+    shallow = fit_published({"time": [1, 10, 100], "tested": [50] * 3, "failed": [10, 25, 40]})
     mean = shallow.mean()
     assert (mean.value, mean.high, mean.low) == (np.inf, np.inf, shallow.quantile(0.5).low)
     assert "median" in str(mean)
@@ -106,7 +107,7 @@ def test_a_log_logistic_mean_is_infinite_where_it_must_be():
 
 @pytest.mark.parametrize("method", ["rao", "profile", "bootstrap"])
 def test_a_weak_trend_in_time_supports_no_bound(method):
-    fit = lifetest.fit({"time": [10, 20], "tested": [20, 20], "failed": [9, 11]})
+    fit = fit_published({"time": [10, 20], "tested": [20, 20], "failed": [9, 11]})
     life = fit.quantile(0.1, method=method, rng=0)
     assert (life.low, life.high) == (0, np.inf)
     assert "no lower bound" in str(life)
@@ -114,7 +115,7 @@ def test_a_weak_trend_in_time_supports_no_bound(method):
 
 @pytest.mark.parametrize("method", ["rao", "profile", "wald", "bootstrap"])
 def test_reliability_at_the_ends_of_time(method):
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, family="weibull", use=ROOM)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL, family="weibull", use=ROOM)
     for time, expected in ((0, 1), (np.inf, 0)):
         estimate = fit.reliability(time, side="two-sided", method=method)
         assert (estimate.value, estimate.low, estimate.high) == (expected,) * 3
@@ -125,7 +126,7 @@ def test_reliability_at_the_ends_of_time(method):
 
 def test_all_methods_agree_in_a_large_test():
     data = UNEQUAL | {name: 300 * UNEQUAL[name] for name in ("tested", "failed")}
-    fit = lifetest.fit(data, stress=LINEAR, use=USE)
+    fit = fit_published(data, stress=LINEAR, use=USE)
     wald = fit.quantile(0.1, side="two-sided", method="wald")
     for method in ("rao", "profile", "bootstrap"):
         other = fit.quantile(0.1, side="two-sided", method=method, rng=0)
@@ -135,13 +136,13 @@ def test_all_methods_agree_in_a_large_test():
 
 
 def test_the_search_does_not_leap_over_the_bound_of_a_varying_shape():
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, shape="varying", use=ROOM)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL, shape="varying", use=ROOM)
     lows = [fit.reliability(time).low for time in np.geomspace(1, 30, 30)]
     assert lows == sorted(lows, reverse=True)
 
 
 def test_levels_at_and_below_one_half():
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, use=USE)
+    fit = fit_published(UNEQUAL, stress=LINEAR, use=USE)
     assert fit.quantile(0.1, confidence_level=0.5).low == fit.quantile(0.1).value
     assert fit.quantile(0.1, confidence_level=0.05).low == pytest.approx(
         fit.quantile(0.1, side="upper").high
@@ -162,7 +163,7 @@ def test_levels_at_and_below_one_half():
 )
 def test_bad_requests(arguments, options, message):
     with pytest.raises(InputError, match=message):
-        lifetest.fit(UNEQUAL, stress=LINEAR).quantile(*arguments, **options)
+        fit_published(UNEQUAL, stress=LINEAR).quantile(*arguments, **options)
 
 
 @pytest.mark.parametrize("runs", [300, pytest.param(4000, marks=pytest.mark.slow)])
@@ -173,7 +174,7 @@ def test_the_default_bound_covers_at_ten_devices_a_cell(runs):
     for failed in rng.binomial(10, probability, (runs, 9)):
         try:
             covered.append(
-                lifetest.fit(grid(failed), stress=LINEAR).quantile(0.1, {"x": -0.5}).low <= truth
+                fit_published(grid(failed), stress=LINEAR).quantile(0.1, {"x": -0.5}).low <= truth
             )
         except NoEstimateError:
             continue

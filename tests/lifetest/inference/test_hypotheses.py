@@ -12,6 +12,7 @@ from tests.lifetest.cases import (
     UNEQUAL,
     Oracle,
     derivative,
+    fit_published,
     grid,
     values,
 )
@@ -31,7 +32,7 @@ TRUTH = {"scale:intercept": 1, "scale:x": -0.5, "shape:intercept": 0.8, "shape:x
     ],
 )
 def test_statistics_of_the_igniters(gamma, name, wald, rao):
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL, shape="varying", gamma=gamma)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL, shape="varying", gamma=gamma)
     assert fit.wald_test({name: 0}).statistic == pytest.approx(wald, abs=6e-7)
     assert fit.rao_test({name: 0}).statistic == pytest.approx(rao, abs=6e-7)
     assert fit.rao_test({name: 0}).pvalue == pytest.approx(stats.chi2.sf(rao, 1), rel=1e-5)
@@ -51,7 +52,7 @@ def test_the_rao_test_is_the_score_test_of_a_glm(multiple, tied):
     expected = sm.GLM(counts, x[:, :2], sm.families.Binomial()).fit().fittedvalues
     score = x.T @ (data["failed"] - data["tested"] * expected)
     information = (x.T * data["tested"] * expected * (1 - expected)) @ x
-    test = lifetest.fit(data, stress=LINEAR, gamma=0).rao_test({"scale:x": 0})
+    test = fit_published(data, stress=LINEAR, gamma=0).rao_test({"scale:x": 0})
     assert test.statistic == pytest.approx(score @ np.linalg.solve(information, score), rel=1e-6)
     assert (test.params is None) == tied
 
@@ -64,7 +65,7 @@ def test_nonlinear_hypotheses_equal_the_oracle(gamma):
     def to_theta(free):
         return [3.5 / np.exp(free[1]), free[0], free[1], 1.5 - free[0] ** 2]
 
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, shape="varying", gamma=gamma)
+    fit = fit_published(UNEQUAL, stress=LINEAR, shape="varying", gamma=gamma)
     oracle, theta = Oracle(UNEQUAL, "loglogistic", gamma), values(fit.params)
     gap, normals = np.array(conditions(theta)), derivative(conditions, theta)
     wald = gap @ np.linalg.solve(normals.T @ oracle.covariance(theta) @ normals, gap)
@@ -86,7 +87,7 @@ def test_nonlinear_hypotheses_equal_the_oracle(gamma):
 
 
 def test_the_restricted_estimator_with_a_known_shape_and_with_nothing_free():
-    fit = lifetest.fit(UNEQUAL, stress=LINEAR, gamma=0.3)
+    fit = fit_published(UNEQUAL, stress=LINEAR, gamma=0.3)
     for beta in (0.3, 2, 8):
         test, known = fit.rao_test({"shape:intercept": np.log(beta)}), fit.refit(shape=beta)
         assert_allclose(values(test.params)[:2], values(known.params), rtol=1e-6)
@@ -110,7 +111,7 @@ def test_the_restricted_estimator_with_a_known_shape_and_with_nothing_free():
 )
 def test_bad_hypotheses(hypothesis, message):
     with pytest.raises(InputError, match=message):
-        lifetest.fit(UNEQUAL, stress=LINEAR).wald_test(hypothesis)
+        fit_published(UNEQUAL, stress=LINEAR).wald_test(hypothesis)
 
 
 def test_a_hypothesis_far_from_the_data_is_refused_with_a_reason():
@@ -119,7 +120,7 @@ def test_a_hypothesis_far_from_the_data_is_refused_with_a_reason():
         "tested": [81, 68, 24, 78, 47],
         "failed": [1, 6, 6, 32, 30],
     }
-    fit = lifetest.fit(data, family="lognormal", gamma=0)
+    fit = fit_published(data, family="lognormal", gamma=0)
     with pytest.raises(NoEstimateError, match="Use the Wald test"):
         fit.rao_test({"scale:intercept": 0})
 
@@ -135,7 +136,7 @@ def test_influence_is_the_move_of_a_refit(failed):
         "tested": [1e13] * 9,
         "failed": np.rint(1e13 * share),
     }
-    fit = lifetest.fit(data, stress=LINEAR, shape="varying", gamma=0.5)
+    fit = fit_published(data, stress=LINEAR, shape="varying", gamma=0.5)
     move = (values(fit.params) - values(TRUTH)) / eps
     assert_allclose(move, values(scenario.influence(failed=failed))[:, 4], atol=2e-4)
 

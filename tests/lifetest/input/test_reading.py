@@ -5,11 +5,12 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from surestat import InputError, lifetest
+from surestat import InputError
 from tests.lifetest.cases import (
     IGNITERS,
     RECIPROCAL,
     UNEQUAL,
+    fit_published,
 )
 
 DEVICES = {
@@ -26,28 +27,28 @@ DEVICES = {
 )
 def test_one_row_per_device_as_people_write_it(frame, words):
     data = frame(DEVICES | {"failed": np.where(DEVICES["failed"], *words).tolist()})
-    fit = lifetest.fit(data, tested=None, stress=RECIPROCAL)
-    assert fit.params == lifetest.fit(IGNITERS, stress=RECIPROCAL).params
+    fit = fit_published(data, observed="one-shot", stress=RECIPROCAL)
+    assert fit.params == fit_published(IGNITERS, stress=RECIPROCAL).params
 
 
 def test_an_unknown_outcome_is_refused():
     data = {"time": [1, 2, 3], "failed": ["pass", "fail", "retest"]}
     with pytest.raises(InputError, match="'retest' at row index 2"):
-        lifetest.fit(data, tested=None)
+        fit_published(data, observed="one-shot")
 
 
 @pytest.mark.parametrize("words", [("pass", "fail"), (False, True)])
 def test_an_outcome_for_several_devices_is_refused(words):
     data = {"time": [1, 1, 2, 2, 3, 3], "failed": words * 3, "tested": [19, 1, 8, 2, 1, 4]}
     with pytest.raises(InputError, match=r"row index 3.*the number that failed"):
-        lifetest.fit(data)
-    assert lifetest.fit(data | {"tested": [19, 1, 8, 1, 1, 1]}).devices == 31
+        fit_published(data)
+    assert fit_published(data | {"tested": [19, 1, 8, 1, 1, 1]}).devices == 31
 
 
 def test_many_rows_merge_into_the_same_cells():
     order = np.random.default_rng(0).permutation(9000) % 90
-    cells = lifetest.fit(
-        {k: v[order] for k, v in DEVICES.items()}, tested=None, stress=RECIPROCAL
+    cells = fit_published(
+        {k: v[order] for k, v in DEVICES.items()}, observed="one-shot", stress=RECIPROCAL
     ).cells
     assert cells.failed.tolist() == (100 * IGNITERS["failed"]).tolist()
     assert cells.stress == {"kelvin": IGNITERS["kelvin"].tolist()}
@@ -57,7 +58,7 @@ def test_empty_cells_and_their_levels_are_dropped():
     data = UNEQUAL | {"x": np.tile(["b", "c", "d"], 3)}
     padding = {"x": "a", "time": 1.0, "tested": 0, "failed": 0}
     padded = {name: np.append(data[name], padding[name]) for name in data}
-    first, second = (lifetest.fit(table, stress={"x": "category"}) for table in (data, padded))
+    first, second = (fit_published(table, stress={"x": "category"}) for table in (data, padded))
     assert first.params == second.params
     assert second.mean({"X": "C"}).at == {"x": "c"}
     with pytest.raises(InputError, match="'a', which was not tested"):
@@ -68,10 +69,11 @@ def test_a_dask_frame_merges_into_cells(client):
     # Sorted rows: each partition lacks some of the levels, and one is empty.
     devices = pd.DataFrame(DEVICES).assign(oven=lambda d: "oven " + (400 - d.kelvin).astype(str))
     frame = dd.from_pandas(devices, npartitions=6)
-    options = {"tested": None, "stress": {"oven": "category"}}
-    fit = lifetest.fit(frame.map_partitions(lambda part: part[part.index >= 15]), **options)
-    assert fit.to_dict() == lifetest.fit(devices[15:], **options).to_dict()
-    with pytest.raises(InputError, match="partition 5 of the data holds False at row index 2"):
-        lifetest.fit(
-            dd.from_pandas(devices.assign(time=devices.index != 77), npartitions=6), **options
+    options = {"observed": "one-shot", "stress": {"oven": "category"}}
+    fit = fit_published(frame.map_partitions(lambda part: part[part.index >= 15]), **options)
+    assert fit.to_dict() == fit_published(devices[15:], **options).to_dict()
+    with pytest.raises(InputError, match="partition 5 of the data holds -1 at row index 2"):
+        fit_published(
+            dd.from_pandas(devices.assign(time=1 - 2 * (devices.index == 77)), npartitions=6),
+            **options,
         )

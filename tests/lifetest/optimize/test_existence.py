@@ -66,8 +66,8 @@ def test_a_gamma_whose_optimum_is_a_step_is_refused_and_the_default_avoids_it():
     data = grid([1, 0, 0, 0, 0, 20, 0, 20, 20], 20)
     for gamma in (0.3, 1):
         with pytest.raises(NoEstimateError, match=r"step function.*smaller gamma"):
-            lifetest.fit(data, stress=LINEAR, gamma=gamma)
-    assert lifetest.fit(data, stress=LINEAR).gamma == 0
+            lifetest.fit(data, stress=LINEAR, family="loglogistic", gamma=gamma)
+    assert lifetest.fit(data, stress=LINEAR, family="loglogistic").gamma == 0
 
 
 @pytest.mark.parametrize(
@@ -78,8 +78,7 @@ def test_a_gamma_whose_optimum_is_a_step_is_refused_and_the_default_avoids_it():
         ("failed", 0.5, "whole number"),
         ("failed", None, "a gap"),
         ("tested", np.inf, "whole number"),
-        ("time", 0, "above 0"),
-        ("time", -3, "above 0"),
+        ("time", -3, "0 or above"),
         ("time", np.nan, "a gap"),
         ("time", "soon", "'soon'"),
         ("kelvin", -300, "absolute zero"),
@@ -103,7 +102,7 @@ def test_bad_values_name_their_row(column, value, message):
         ({"stress": {"kelvn": "linear"}}, "Did you mean 'kelvin'"),
         ({"stress": {"time": "power"}}, "two roles"),
         ({"stress": RECIPROCAL, "use": {"kelvin": -5}}, "above 0"),
-        ({"tested": None}, "name the column that counts"),
+        ({"observed": "one-shot", "tested": None}, "name the column that counts"),
         ({"family": "gamma"}, "family is"),
         ({"family": "exponential", "shape": 2}, "exponential's is 1"),
         ({"shape": -1}, "shape is -1"),
@@ -120,8 +119,8 @@ def test_bad_options(options, message):
 def test_empty_and_oversized_tables():
     with pytest.raises(InputError, match="no devices"):
         lifetest.fit({"time": [], "failed": [], "tested": []})
-    with pytest.raises(InputError, match="pass tested=None"):
+    with pytest.raises(InputError, match=r"observed='exact'.*observed='one-shot'"):
         lifetest.fit({"time": [1, 2], "failed": [0, 1]})
     serial = {"time": np.ones(50_000), "failed": np.zeros(50_000), "id": np.arange(50_000)}
     with pytest.raises(InputError, match="limit is 200"):
-        lifetest.fit(serial, tested=None, stress={"id": "category"})
+        lifetest.fit(serial, observed="one-shot", stress={"id": "category"})

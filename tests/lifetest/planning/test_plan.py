@@ -6,9 +6,11 @@ from scipy import optimize, stats
 
 from surestat import InputError, NoEstimateError, lifetest
 from tests.lifetest.cases import (
+    DISTRIBUTIONS,
     LINEAR,
     Oracle,
     derivative,
+    fit_published,
     grid,
 )
 from tests.support import check_result, rate_bounds
@@ -75,7 +77,7 @@ def test_the_precision_is_the_median_of_real_tests():
     )
     for failed in draws:
         with suppress(NoEstimateError):
-            life = lifetest.fit(table | {"failed": failed}, stress=LINEAR).quantile(
+            life = fit_published(table | {"failed": failed}, stress=LINEAR).quantile(
                 0.1, {"x": -0.5}
             )
             ratios.append(life.low / life.value)
@@ -95,7 +97,7 @@ def test_the_chance_of_no_estimate_is_that_of_the_public_fit():
         table["tested"].astype(int), table["probability"], (200, len(plan.cells))
     ):
         try:
-            lifetest.fit(table | {"failed": failed}, stress=LINEAR, gamma=0)
+            fit_published(table | {"failed": failed}, stress=LINEAR, gamma=0)
         except NoEstimateError:
             refused += 1
     low, high = rate_bounds(plan.no_estimate, 200)
@@ -149,3 +151,18 @@ def test_a_longer_demonstration_needs_fewer_devices_and_a_shape():
     assert life.sf(2) ** 15 == pytest.approx(0.05)
     with pytest.raises(InputError, match="Weibull shape"):
         lifetest.demonstrate(devices=10, missions=2)
+
+
+@pytest.mark.parametrize("failures", [0, 3])
+@pytest.mark.parametrize("family", DISTRIBUTIONS)
+def test_a_demonstration_with_failures_is_exact_in_each_family(family, failures):
+    options = {"failures": failures, "missions": 1.5, "shape": 2, "family": family}
+    shown = lifetest.demonstrate(reliability=0.97, **options)
+    life = DISTRIBUTIONS[family]
+
+    def chance_to_pass(devices, reliability):
+        return stats.binom.cdf(failures, devices, life.cdf(life.isf(reliability) + 2 * np.log(1.5)))
+
+    assert chance_to_pass(shown.devices, shown.reliability) == pytest.approx(0.05)
+    assert chance_to_pass(shown.devices, 0.97) <= 0.05 < chance_to_pass(shown.devices - 1, 0.97)
+    check_result(shown)

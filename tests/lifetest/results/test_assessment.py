@@ -11,6 +11,7 @@ from tests.lifetest.cases import (
     RECIPROCAL,
     ROOM,
     UNEQUAL,
+    fit_published,
     grid,
 )
 from tests.support import check_result, rate_bounds
@@ -23,7 +24,7 @@ def glm(data, rows=slice(None)):
 
 
 def test_deviances_equal_a_glm():
-    fit, whole = lifetest.fit(UNEQUAL, stress=LINEAR), glm(UNEQUAL)
+    fit, whole = fit_published(UNEQUAL, stress=LINEAR), glm(UNEQUAL)
     test = fit.lack_of_fit(rng=0)
     assert (test.df, test.method) == (6, "bootstrap")
     assert_allclose([test.deviance, test.pearson], [whole.deviance, whole.pearson_chi2])
@@ -33,7 +34,7 @@ def test_deviances_equal_a_glm():
 
 
 def test_the_bootstrap_agrees_with_chi_square_in_well_filled_cells():
-    fit = lifetest.fit(grid([15, 20, 44, 30, 60, 92, 70, 110, 150], 200), stress=LINEAR)
+    fit = fit_published(grid([15, 20, 44, 30, 60, 92, 70, 110, 150], 200), stress=LINEAR)
     test = fit.lack_of_fit()
     assert (test.method, test.pvalue) == (
         "chi-square",
@@ -47,7 +48,7 @@ def test_false_alarms_are_rare():
     rng, design = np.random.default_rng(0), grid(0)
     probability = stats.logistic.cdf(2 * np.log(design["time"]) + 1.5 * design["x"] - 2.5)
     fits = (
-        lifetest.fit(grid(n, 100), stress=LINEAR, gamma=0)
+        fit_published(grid(n, 100), stress=LINEAR, gamma=0)
         for n in rng.binomial(100, probability, (400, 9))
     )
     alarms = [
@@ -59,10 +60,10 @@ def test_false_alarms_are_rare():
 
 def test_the_answer_is_shown_with_and_without_a_wrong_cell():
     data = grid([8, 15, 27, 25, 41, 60, 57, 74, 30], 100)
-    fit = lifetest.fit(data, stress=LINEAR, use={"x": -0.5})
+    fit = fit_published(data, stress=LINEAR, use={"x": -0.5})
     assessment = fit.assess(mission=1)
     assert assessment.bad_cell_test.flagged == 8
-    clean = lifetest.fit({name: column[:8] for name, column in data.items()}, stress=LINEAR)
+    clean = fit_published({name: column[:8] for name, column in data.items()}, stress=LINEAR)
     expected = clean.quantile(0.1, {"x": -0.5})
     assert assessment.without_flagged_cell.life.low == pytest.approx(expected.low)
     answer = fit.summary().answer
@@ -73,7 +74,7 @@ def test_the_answer_is_shown_with_and_without_a_wrong_cell():
 
 
 def test_families_and_maximum_likelihood_stand_beside_the_answer():
-    fit = lifetest.fit(IGNITERS, stress=RECIPROCAL)
+    fit = fit_published(IGNITERS, stress=RECIPROCAL)
     assessment = fit.assess(ROOM)
     assert assessment.maximum_likelihood.life.value == pytest.approx(10.99178)
     assert assessment.families["weibull"].aic == pytest.approx(6 + 2 * 53.505888)
@@ -83,12 +84,12 @@ def test_families_and_maximum_likelihood_stand_beside_the_answer():
     )
     f, r = fit.cells.probability, 1 - fit.cells.probability
     assert_allclose(fit.cells.weight, 2**0.3 * (r * f**0.3 + f * r**0.3))
-    assert fit.summary().answer.startswith("At kelvin = 308,")
+    assert "At kelvin = 308," in fit.summary().answer
 
 
 def test_a_saturated_model_fits_and_has_no_test_of_fit():
     data = {"x": [0, 0, 1, 1], "time": [1, 2, 1, 2], "tested": [20] * 4, "failed": [2, 7, 8, 17]}
-    fit = lifetest.fit(data, stress=LINEAR, shape="varying")
+    fit = fit_published(data, stress=LINEAR, shape="varying")
     assert_allclose(fit.cells.probability, [0.1, 0.35, 0.4, 0.85])
     test = fit.lack_of_fit()
     assert (test.df, test.to_dict()["pvalue"], fit.bad_cell_test().flagged) == (0, None, None)
@@ -97,15 +98,15 @@ def test_a_saturated_model_fits_and_has_no_test_of_fit():
 
 def test_a_constant_shape_cannot_be_tested_without_a_stress():
     with pytest.raises(NoEstimateError, match="only with a stress"):
-        lifetest.fit(UNEQUAL).constant_shape_test()
+        fit_published(UNEQUAL).constant_shape_test()
 
 
 def test_every_result_keeps_the_common_promises():
     name = "<script>$x^$"
-    fit = lifetest.fit(
+    fit = fit_published(
         IGNITERS | {name: IGNITERS["kelvin"]}, stress={name: "power"}, use={name: 298}
     )
-    scenario = lifetest.assume(UNEQUAL, lifetest.fit(UNEQUAL).params)
+    scenario = lifetest.assume(UNEQUAL, fit_published(UNEQUAL).params)
     tests = [fit.rao_test({"shape:intercept": 0}), fit.lack_of_fit(rng=0), fit.bad_cell_test()]
     for result in (fit.assess(mission=0.1, side="two-sided"), fit.mean(), scenario, *tests):
         check_result(result)
@@ -116,6 +117,6 @@ def test_single_devices_are_summarised_and_drawn(stress):
     rng = np.random.default_rng(0)
     data = {"x": rng.random(80), "lot": rng.choice(["a", "b"], 80), "time": rng.lognormal(size=80)}
     data["failed"] = rng.lognormal(-data["x"]) < data["time"]
-    fit = lifetest.fit(data, tested=None, stress=stress)
+    fit = fit_published(data, observed="one-shot", stress=stress)
     assert "most surprising of 80 cells" in str(fit)
     assert all(panel.has_data() for panel in fit.assess(method="wald").plot().axes)

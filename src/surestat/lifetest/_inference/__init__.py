@@ -1,1 +1,1 @@
-"""Confidence bounds, tests and the choice of a model, as plain numbers."""
+"""Confidence bounds and tests under one model, as plain numbers."""

@@ -1,166 +1,169 @@
-"""Confidence bounds on a target: by inverting a test, from its variance, or by the bootstrap."""
+"""One model's confidence bound on a target: by inverting a test, by its variance, or resampled.
+
+A test is inverted through its signed root, which is standard normal in the limit: the bound is the
+nearest value of psi at which the root reaches the critical value.
+
+With few failures the root r of the likelihood ratio is off centre, because the shape is
+overestimated. The adjusted profile also takes r* = r + log(u / r) / r, with the u of DiCiccio and
+Martin (1991) for a flat prior on the coefficients and log shape. For complete or failure-censored
+samples that prior gives exact conditional bounds (Lawless 2003, chapter 5). For heavy censoring at
+a fixed time r itself does better, so a value is rejected only if both reject it.
+"""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
-from typing import Literal, NamedTuple, TypedDict
+from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.checks import check_choice, check_count, check_probability
-from surestat._core.errors import InputError
-from surestat._core.types import Seed
-from surestat.lifetest._inference.targets import Percentile, Shape, Target
+from surestat.lifetest._inference.settings import BoundSettings
+from surestat.lifetest._inference.targets import Held, Mean, Percentile, Shape, Target
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._optimize.restricted import jacobian
 from surestat.lifetest._optimize.search import simulate
 
-Side = Literal["lower", "upper", "two-sided"]
-Method = Literal["rao", "profile", "wald", "bootstrap"]
-
-METHODS = {
-    "rao": "inverting the Rao test",
-    "profile": "the profile divergence",
-    "wald": "the Wald method on the log scale",
-    "bootstrap": "the parametric percentile bootstrap",
-}
-MAX_RESAMPLES = 10**7
 # A bound further than this from the estimate, a factor of 1e43 in time, is taken as infinite.
 _HORIZON = 100.0
 # Restricted fits that may fail before the search gives up on a side.
 _MOST_FAILURES = 5
+# Below this root, log(u / r) / r is mostly rounding error.
+_LEAST_ROOT_TO_ADJUST = 0.1
+# r* is a correction of small order. Where it would be larger than this, its expansion has failed.
+_MOST_ADJUSTMENT = 1.0
+# So near the pole of a log-logistic's mean, differences of it have no precision left.
+_NEAR_POLE = 1e-3
 
 
-class BoundOptions(TypedDict, total=False):
-    """The keywords that every estimate takes. `BoundSettings` holds their defaults."""
-
-    confidence_level: float
-    side: Side
-    method: Method
-    n_resamples: int
-    rng: Seed
-
-
-class Limits(NamedTuple):
-    """An estimate of psi and its bounds, with the reason if one that was asked for is infinite."""
+class Limit(NamedTuple):
+    """A bound on psi, with a remark if it is not an ordinary one."""
 
     psi: float
-    low: float
-    high: float
     remark: str = ""
 
 
-@dataclass(frozen=True)
-class BoundSettings:
-    """The checked options of a bound."""
+class Inversion:
+    """The bounds on one target under one fitted model. Use it with numpy's warnings off."""
 
-    confidence_level: float = 0.95
-    side: Side = "lower"
-    method: Method = "rao"
-    n_resamples: int = 1999
-    rng: Seed = None
+    def __init__(self, fit: FittedModel, target: Target, settings: BoundSettings) -> None:
+        self.fit, self.target, self.settings = fit, target.under(fit.model), settings
+        self.psi = float(self.target.psi(fit.natural)[0, 0])
+        # The adjustment is for a likelihood, which a robust loss is not.
+        robust = fit.gamma and settings.method == "adjusted-profile"
+        self.method = "rao" if robust else settings.method
 
-    def __post_init__(self) -> None:
-        check_probability("confidence_level", self.confidence_level)
-        check_choice("side", self.side, ("lower", "upper", "two-sided"))
-        check_choice("method", self.method, METHODS)
-        check_count("n_resamples", self.n_resamples, most=MAX_RESAMPLES)
-        if self.method == "bootstrap" and self.rank < 1:
-            raise InputError(
-                f"n_resamples is {self.n_resamples}; a bootstrap bound at this level needs at "
-                f"least {math.ceil(1 / self.tail - 1 - 1e-9):,}."
-            )
+    @cached_property
+    def stderr(self) -> float:
+        """The standard error of psi."""
+        if math.isinf(self.psi):
+            return 0.0
+        return float(np.sqrt(self._gradient @ self.fit.covariance @ self._gradient))
 
-    @property
-    def tail(self) -> float:
-        """The chance of a miss on each bounded side."""
-        return (1 - self.confidence_level) / (2 if self.side == "two-sided" else 1)
+    def limit(self, sign: int, critical: float) -> Limit:
+        """Return the lower (`sign` -1) or upper (+1) bound at a normal quantile."""
+        if isinstance(self.target, Mean) and (limit := self._near_pole(sign, critical)):
+            return limit
+        if math.isinf(self.psi):
+            return Limit(self.psi)
+        cause = "no value on that side was rejected"
+        if self.method == "bootstrap":
+            psi, cause = self._bootstrap(sign, critical), "too many resamples have no estimate"
+        elif self.method == "wald" or not self.stderr * critical:
+            psi = self.psi + sign * critical * self.stderr
+        else:
+            direction = sign if critical > 0 else -sign
+            root = self._signed_root(direction, abs(critical))
+            psi = self.psi + direction * _first_crossing(root, abs(critical), self.stderr)
+        if math.isfinite(psi):
+            return Limit(psi)
+        side = "lower" if sign < 0 else "upper"
+        return Limit(sign * math.inf, f"These data support no {side} bound: {cause}.")
 
-    @property
-    def rank(self) -> int:
-        """The position of a bootstrap bound among the resamples, from its end."""
-        return min(int(self.tail * (self.n_resamples + 1) + 1e-9), self.n_resamples)
+    def rejects(self, answer: float, sign: int, critical: float) -> bool:
+        """Whether one test shows that the bound on that side stops short of `answer`."""
+        distance = sign * (self.target.psi_of(answer) - self.psi)
+        inverts = self.method not in ("wald", "bootstrap") and critical > 0
+        if not (inverts and 0 < distance < math.inf) or (
+            isinstance(self.target, Mean) and sign > 0
+        ):
+            return False
+        return self.stderr > 0 and self._signed_root(sign, critical)(distance) >= critical
 
+    @cached_property
+    def _gradient(self) -> np.ndarray:
+        return jacobian(self.target.psi, self.fit.natural)[:, 0]
 
-@np.errstate(all="ignore")
-def limits(fit: FittedModel, target: Target, settings: BoundSettings) -> Limits:
-    """Return the estimate of psi and the bounds that were asked for."""
-    psi = float(target.psi(fit.natural)[0, 0])
-    if math.isinf(psi):
-        return Limits(psi, psi, psi)
-    if settings.method == "bootstrap":
-        bound, cause = _bootstrap(fit, target, settings), "too many resamples have no estimate"
-    else:
-        bound, cause = _by_test(fit, target, settings, psi), "no value on that side was rejected"
-    sides = {"lower": -1, "upper": 1}
-    found = {
-        name: bound(sign) for name, sign in sides.items() if settings.side in (name, "two-sided")
-    }
-    missing = " or ".join(name for name in found if math.isinf(found[name]))
-    remark = missing and f"These data support no {missing} bound: {cause}."
-    return Limits(psi, found.get("lower", -math.inf), found.get("upper", math.inf), remark)
+    @cached_property
+    def _inflation(self) -> float:
+        """The divergence is not a likelihood: its rise is chi-square only after this scaling."""
+        if not self.fit.gamma:
+            return 1.0
+        return self.stderr**2 / (self._gradient @ self.fit.inverse_information @ self._gradient)
 
+    def _signed_root(self, direction: int, critical: float) -> Callable[[float], float]:
+        """Return the root of the statistic as a function of the distance from the estimate."""
+        fit, tried = self.fit, {0.0: (self.fit.working, 0.0)}
 
-@np.errstate(all="ignore")
-def mean_limits(fit: FittedModel, mean: Target, settings: BoundSettings) -> Limits:
-    """Return the `limits` of the mean, which for a log-logistic is infinite unless shape > 1."""
-    if fit.model.family_name != "loglogistic":
-        return limits(fit, mean, settings)
-    shape = Shape(mean.model, mean.x)
-    lower = replace(settings, side="lower", confidence_level=1 - settings.tail)
-    # So near the pole, differences of the mean have no precision left.
-    if shape.psi(fit.natural)[0, 0] < 1e-3:
-        median = Percentile(mean.model, mean.x, 0.0)
-        low = -math.inf if settings.side == "upper" else limits(fit, median, lower).low
-        remark = (
-            "A log-logistic has a finite mean only if its shape is above 1. The lower bound is "
-            "that of the median, which the mean always exceeds."
-        )
-        return Limits(float(mean.psi(fit.natural)[0, 0]), low, math.inf, remark)
-    if (
-        settings.side == "lower"
-        or settings.method == "bootstrap"
-        or limits(fit, shape, lower).low > 0
-    ):
-        return limits(fit, mean, settings)
-    psi, low, _, _ = limits(fit, mean, lower)
-    remark = "The shape's bounds reach 1, where the mean of a log-logistic is infinite."
-    return Limits(psi, -math.inf if settings.side == "upper" else low, math.inf, remark)
-
-
-def _by_test(
-    fit: FittedModel, target: Target, settings: BoundSettings, psi: float
-) -> Callable[[int], float]:
-    gradient = jacobian(target.psi, fit.natural)[:, 0]
-    stderr = math.sqrt(gradient @ fit.covariance @ gradient)
-    critical = -NormalDist().inv_cdf(settings.tail)
-    if settings.method == "wald" or not stderr * critical:
-        return lambda sign: psi + sign * critical * stderr
-    least = fit.loss
-    # The divergence is not a likelihood: its rise is chi-square only after this scaling.
-    inflation = stderr**2 / (gradient @ fit.inverse_information @ gradient)
-
-    def bound(sign: int) -> float:
-        direction = sign if critical > 0 else -sign
-        tried = {0.0: (fit.working, 0.0)}
-
-        def root_statistic(distance: float) -> float:
+        def root(distance: float) -> float:
             start, earlier = tried[min(tried, key=lambda other: abs(other - distance))]
-            held = target.hold(psi + direction * distance, fit.gamma, start)
+            held = self.target.hold(self.psi + direction * distance, fit.gamma, start)
             if held is None:
                 return math.nan
-            restricted, working = held
-            rise = 2 * (restricted.value - least) / inflation
-            statistic = rise if settings.method == "profile" else restricted.rao()
+            rise = float(2 * (held.restricted.value - fit.loss) / self._inflation)
+            statistic = held.restricted.rao() if self.method == "rao" else rise
             if fit.model.shape == "varying" and statistic < critical**2 < (rise - earlier) / 2:
                 return math.nan  # The step has leapt to a poor local minimum, where Rao is blind.
-            tried[distance] = working, float(rise)
-            return math.sqrt(max(statistic, 0.0))
+            tried[distance] = held.working, rise
+            r = math.sqrt(max(statistic, 0.0))
+            return r + self._adjustment(held, r) if self.method == "adjusted-profile" else r
 
-        return psi + direction * _first_crossing(root_statistic, abs(critical), stderr)
+        return root
 
-    return bound
+    def _adjustment(self, held: Held, r: float) -> float:
+        """Return r* - r where that is negative, and otherwise 0."""
+        if r < _LEAST_ROOT_TO_ADJUST:
+            return 0.0
+        log_u = held.restricted.log_tail_factor() + held.log_volume - self.fit.log_root_curvature
+        adjustment = (log_u - math.log(r)) / r
+        return max(adjustment, -_MOST_ADJUSTMENT) if adjustment < 0 else 0.0
+
+    def _bootstrap(self, sign: int, critical: float) -> float:
+        fit, runs = self.fit, self.settings.n_resamples
+        rng = np.random.default_rng(self.settings.rng)
+        draws = np.concatenate(
+            [
+                np.where(end.found, self.target.psi(fit.model.to_natural(end.theta))[0], np.nan)
+                for _, end in simulate(fit.model, fit.working, fit.gamma, runs, rng)
+            ]
+        )
+        rank = min(max(int(NormalDist().cdf(-critical) * (runs + 1) + 1e-6), 1), runs)
+        # A resample without an estimate might lie anywhere, so it counts against the bound.
+        inward = np.sort(np.where(np.isnan(draws), -np.inf, -sign * draws))
+        return -sign * float(inward[rank - 1])
+
+    def _near_pole(self, sign: int, critical: float) -> Limit | None:
+        """Return the bound on a mean that may be infinite, as a log-logistic's is at shape 1."""
+        fit, x = self.fit, self.target.x
+        if not (least := fit.model.family.least_shape_for_mean):
+            return None
+        shape = Inversion(fit, Shape(fit.model, x), self.settings)
+        if shape.psi < math.log(least) + _NEAR_POLE:
+            remark = (
+                "A log-logistic has a finite mean only if its shape is above 1. The lower bound is "
+                "that of the median, which the mean always exceeds."
+            )
+            median = Inversion(fit, Percentile(fit.model, x, 0.5), self.settings)
+            return Limit(median.limit(sign, critical).psi if sign < 0 else math.inf, remark)
+        if (
+            sign < 0
+            or self.method == "bootstrap"
+            or shape.limit(-1, critical).psi > math.log(least)
+        ):
+            return None
+        return Limit(
+            math.inf, "The shape's bounds reach 1, where the mean of a log-logistic is infinite."
+        )
 
 
 def _first_crossing(statistic: Callable[[float], float], critical: float, stderr: float) -> float:
@@ -193,20 +196,3 @@ def _first_crossing(statistic: Callable[[float], float], critical: float, stderr
         elif not inside < distance < outside:
             distance = (inside + outside) / 2
     return outside
-
-
-def _bootstrap(fit: FittedModel, target: Target, settings: BoundSettings) -> Callable[[int], float]:
-    model, rng = fit.model, np.random.default_rng(settings.rng)
-    draws = np.concatenate(
-        [
-            np.where(end.found, target.psi(model.to_natural(end.theta))[0], np.nan)
-            for _, end in simulate(model, fit.working, fit.gamma, settings.n_resamples, rng)
-        ]
-    )
-
-    def bound(sign: int) -> float:
-        # A resample without an estimate might lie anywhere, so it counts against the bound.
-        inward = np.sort(np.where(np.isnan(draws), -np.inf, -sign * draws))
-        return -sign * float(inward[settings.rank - 1])
-
-    return bound

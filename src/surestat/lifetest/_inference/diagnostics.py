@@ -12,20 +12,20 @@ import numpy as np
 from surestat._core.checks import check_count
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Seed
-from surestat.lifetest._inference.bounds import MAX_RESAMPLES
+from surestat.lifetest._inference import misfit
 from surestat.lifetest._inference.hypotheses import ChiSquare
+from surestat.lifetest._inference.settings import MAX_RESAMPLES
 from surestat.lifetest._likelihood.base import BLOCK
-from surestat.lifetest._likelihood.binomial import Binomial
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._model.model import Model
 from surestat.lifetest._optimize.restricted import Restricted
-from surestat.lifetest._optimize.search import estimate, simulate
+from surestat.lifetest._optimize.search import estimate
+
+FitMethod = Literal["chi-square", "bootstrap", "link", "none"]
 
 FALSE_ALARMS = 0.05
-# The usual least expected count for the chi-square limit.
-_WELL_FILLED = 5
-# The refits of one diagnostic visit at most this many cells in all.
-_BUDGET = 500_000
+# Resamples for a p-value: the fewest that are worth making, and the default.
+_FEWEST_RESAMPLES, _RESAMPLES = 199, 999
 
 
 class GoodnessOfFit(NamedTuple):
@@ -36,7 +36,7 @@ class GoodnessOfFit(NamedTuple):
     df: int
     pvalue: float
     pearson_pvalue: float
-    method: Literal["chi-square", "bootstrap", "none"]
+    method: FitMethod
     residuals: Floats
 
 
@@ -50,62 +50,52 @@ class CellStatistics(NamedTuple):
 
 @np.errstate(all="ignore")
 def lack_of_fit(fit: FittedModel, n_resamples: int | None, rng: Seed) -> GoodnessOfFit:
-    """Test a maximum-likelihood fit against the saturated model."""
+    """Test a maximum-likelihood fit against the saturated model, or else against a wider one."""
     from scipy.special import chdtrc
 
-    model, likelihood = fit.model, fit.model.likelihood(0.0)
-    df = len(model.cells) - len(model.names)
-    observed = _statistics(likelihood, fit.working)
-    expected = model.cells.tested * likelihood.outcomes(fit.working).probability[..., 0]
+    model, cells, df = fit.model, fit.model.cells, misfit.residual_df(fit)
     if n_resamples is not None:
         n_resamples = check_count("n_resamples", n_resamples, most=MAX_RESAMPLES)
-    elif expected.min() < _WELL_FILLED and 199 * len(model.cells) <= _BUDGET:
+    sparse = cells.binomial and not (n_resamples or misfit.is_well_filled(fit))
+    if not cells.binomial or (sparse and _FEWEST_RESAMPLES * len(cells) > misfit.BUDGET):
+        statistic, df, pvalue = misfit.link_test(fit)
+        method: FitMethod = "link" if df else "none"
+        return GoodnessOfFit(statistic, math.nan, df, pvalue, math.nan, method, _residuals(fit))
+    if sparse:
         # Each refit of a varying shape has dozens of starts.
-        n_resamples = 199 if model.n_shape > 1 else min(999, _BUDGET // len(model.cells))
+        most = _FEWEST_RESAMPLES if model.n_shape > 1 else _RESAMPLES
+        n_resamples = min(most, misfit.BUDGET // len(cells))
 
-    method: Literal["chi-square", "bootstrap", "none"] = "none"
-    pvalues = np.full(2, np.nan)
+    observed = misfit.statistics(model.binomial(0.0), fit.working)[:, 0]
+    method, pvalues = "none", np.full(2, np.nan)
     if df and n_resamples:
-        draws = simulate(model, fit.working, 0.0, n_resamples, np.random.default_rng(rng))
-        null = np.hstack(
-            [_statistics(model.likelihood(0.0, c), e.theta)[:, e.found] for c, e in draws]
-        )
-        method, pvalues = (
-            "bootstrap",
-            (1 + (null >= observed - 1e-7).sum(axis=1)) / (1 + null.shape[1]),
-        )
-    elif df and expected.min() >= _WELL_FILLED:
-        method, pvalues = "chi-square", chdtrc(df, observed[:, 0])
-    sign = np.sign(model.cells.counts[0] - expected[0])
-    residuals = sign * np.sqrt(_deviances(likelihood, fit.working)[:, 0])
-    (deviance, pearson), (pvalue, pearson_pvalue) = observed[:, 0].tolist(), pvalues.tolist()
-    return GoodnessOfFit(deviance, pearson, df, pvalue, pearson_pvalue, method, residuals)
+        method = "bootstrap"
+        pvalues = misfit.bootstrap_pvalues(fit, n_resamples, np.random.default_rng(rng))
+    elif df:
+        method, pvalues = "chi-square", chdtrc(df, observed)
+    (deviance, pearson), (pvalue, pearson_pvalue) = observed.tolist(), pvalues.tolist()
+    return GoodnessOfFit(deviance, pearson, df, pvalue, pearson_pvalue, method, _residuals(fit))
 
 
 @np.errstate(all="ignore")
 def bad_cell_test(fit: FittedModel) -> CellStatistics:
-    """Refit by maximum likelihood without each cell in turn."""
+    """Test each binomial cell against the others, or else each device's time against the fit."""
     from scipy.special import chdtri
 
-    model, cells = fit.model, fit.model.cells
-    deviances = _deviances(model.likelihood(0.0), fit.working)[:, 0]
-    tried = np.argsort(-deviances)[: max(_BUDGET // len(cells), 1)]
-    statistics = np.full(len(cells), np.nan)
-    for batch in blocks(len(tried), max(BLOCK // len(cells), 1)):
-        counts = cells.counts[:, :, None] * np.not_equal.outer(np.arange(len(cells)), tried[batch])
-        # Where the other cells have no estimate, the value is still their deviance's infimum.
-        least = model.likelihood(0.0, counts).saturated_losses().sum(axis=0)
-        without = 2 * (estimate(model, 0.0, counts).value - least)
-        statistics[tried[batch]] = np.maximum(deviances.sum() - without, 0.0)
-
-    worst, threshold = int(np.nanargmax(statistics)), float(chdtri(1, FALSE_ALARMS / len(cells)))
+    cells = fit.model.cells
+    if cells.binomial:
+        statistics, tests = _falls_in_deviance(fit), len(cells)
+    else:
+        statistics, tests = chdtri(1, _two_sided_tails(fit)), cells.devices
+    worst, threshold = int(np.nanargmax(statistics)), float(chdtri(1, FALSE_ALARMS / tests))
     return CellStatistics(statistics, threshold, worst if statistics[worst] > threshold else None)
 
 
 def constant_shape_test(constant: FittedModel) -> ChiSquare:
     """Return the Rao test of zero shape slopes, from the fit with a constant shape."""
     model = constant.model
-    varying, slopes = Model(model.cells, model.family_name, "varying"), model.n_scale - 1
+    varying = Model(model.cells, model.family_name, "varying")
+    varying, slopes = varying.varied(duds=model.duds, lot_sd=model.lot_sd), model.n_scale - 1
     theta = np.vstack([constant.working, np.zeros((slopes, 1))])
     FittedModel(varying, constant.gamma, theta).require_information()
     normals = np.eye(len(theta))[:, -slopes:]
@@ -113,12 +103,41 @@ def constant_shape_test(constant: FittedModel) -> ChiSquare:
     return ChiSquare(restricted.rao(), slopes)
 
 
-def _deviances(likelihood: Binomial, theta: Floats) -> Floats:
-    return np.maximum(2 * (likelihood.losses(theta) - likelihood.saturated_losses()), 0.0)
+def _falls_in_deviance(fit: FittedModel) -> Floats:
+    """Refit without each cell in turn, or without as many of the worst as the budget allows."""
+    model, cells = fit.model, fit.model.cells
+    deviances = misfit.cell_deviances(model.binomial(0.0), fit.working)[:, 0]
+    tried = np.argsort(-deviances)[: max(misfit.BUDGET // len(cells), 1)]
+    falls = np.full(len(cells), np.nan)
+    for batch in blocks(len(tried), max(BLOCK // len(cells), 1)):
+        counts = cells.counts[:, :, None] * np.not_equal.outer(np.arange(len(cells)), tried[batch])
+        # Where the other cells have no estimate, the value is still their deviance's infimum.
+        least = model.binomial(0.0, counts).saturated_losses().sum(axis=0)
+        without = 2 * (estimate(model, 0.0, counts, fit.working).value - least)
+        falls[tried[batch]] = np.maximum(deviances.sum() - without, 0.0)
+    return falls
 
 
-def _statistics(likelihood: Binomial, theta: Floats) -> Floats:
-    """Return the deviance and Pearson's statistic, with shape (2, batch)."""
-    expected = likelihood.counts.sum(axis=0) * likelihood.outcomes(theta).probability
-    pearson = np.nansum((likelihood.counts - expected) ** 2 / expected, axis=(0, 1))
-    return np.array([_deviances(likelihood, theta).sum(axis=0), pearson])
+def _two_sided_tails(fit: FittedModel) -> Floats:
+    """Return twice the chance that a device fails as early as a cell's did, or lasts as long."""
+    failed, survived = fit.model.cells.counts > 0
+    early = np.where(failed, fit.by_time[0], 1.0)
+    late = np.where(survived, fit.by_time[1], fit.by_start[1])
+    return np.clip(2 * np.minimum(early, late), 1e-300, 1.0)
+
+
+def _residuals(fit: FittedModel) -> Floats:
+    """Return deviance residuals: binomial ones, or those of the martingale residuals."""
+    from scipy.special import xlogy
+
+    cells = fit.model.cells
+    failed, survived = cells.counts
+    if cells.scheduled:
+        expected = cells.tested * fit.in_cells
+        deviances = 2 * xlogy(cells.counts, cells.counts / np.maximum(expected, 1e-300)).sum(axis=0)
+        return np.sign(failed - expected[0]) * np.sqrt(np.maximum(deviances, 0.0))
+    # A device that failed in an interval is given the hazard up to the interval's median.
+    middle = np.maximum((fit.by_start[1] + fit.by_time[1]) / 2, 1e-300)
+    hazard = -failed * np.log(middle) - survived * np.log(np.maximum(fit.by_time[1], 1e-300))
+    deviances = 2 * (xlogy(failed, failed / np.maximum(hazard, 1e-300)) - failed + hazard)
+    return np.sign(failed - hazard) * np.sqrt(np.maximum(deviances, 0.0))

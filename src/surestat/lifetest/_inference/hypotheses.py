@@ -6,6 +6,7 @@ Both statistics are chi-square in the limit, with one degree of freedom for each
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,11 +15,15 @@ import numpy as np
 from surestat._core.checks import listing
 from surestat._core.errors import InputError, NoEstimateError
 from surestat._core.types import Floats
+from surestat.lifetest._inference.nuisance import Profile
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._model.model import Model
 from surestat.lifetest._optimize.restricted import Constraint, Restricted, jacobian, restrict
 
 Hypothesis = Mapping[str, float] | Callable[[dict[str, float]], Any]
+
+# Standard errors of a profiled parameter within which a hypothesis may be favoured.
+_FURTHEST = 3.5
 
 
 class ChiSquare(NamedTuple):
@@ -85,6 +90,20 @@ def rao_test(fit: FittedModel, hypothesis: Hypothesis) -> ChiSquare:
     return ChiSquare(statistic, restricted.normals.shape[1], params, stderr)
 
 
+def profiled_rao_test(
+    fit: FittedModel, hypothesis: Hypothesis, profiles: list[Profile]
+) -> ChiSquare:
+    """Return the Rao test at the plausible duds or spread of lots that suit the hypothesis best."""
+    test = rao_test(fit, hypothesis)
+    statistic = test.statistic
+    for profile in profiles:
+        for other, left in profile.plausible(_FURTHEST):
+            with suppress(NoEstimateError):
+                excess = _FURTHEST**2 - left**2
+                statistic = min(statistic, rao_test(other, hypothesis).statistic + excess)
+    return test._replace(statistic=statistic)
+
+
 @np.errstate(all="ignore")
 def _with_falling_failures(fit: FittedModel, constraint: Constraint) -> Restricted | None:
     """Return the restricted fit with a negative shape, which is no life distribution.
@@ -98,6 +117,8 @@ def _with_falling_failures(fit: FittedModel, constraint: Constraint) -> Restrict
         # Times beta, a condition on the scale's coefficients -c / beta has no pole at beta = 0.
         return constraint(model.to_natural(working)) * working[model.n_scale]
 
+    if not model.cells.one_shot:
+        return None
     if model.fixed_shape or jacobian(constraint, fit.natural)[model.n_scale :].any():
         return None  # A hypothesis about the shape says that it is positive.
     return restrict(model.likelihood(fit.gamma), across_zero, fit.working)

@@ -1,24 +1,34 @@
-"""Cells: groups of devices that share their stresses and their inspection time.
+"""Cells: groups of devices that share their stresses and the times at which they were seen.
 
-The likelihood is linear in the counts, so merging rows into cells changes no answer. Cells add up,
-which is how partitioned data is reduced.
+Every kind of observation becomes cells of failures and survivors, in one of four forms:
+
+==========  ===========  =========  ==================================================
+form        `scheduled`  `start`    a cell counts the devices that
+==========  ===========  =========  ==================================================
+one-shot    yes          None       had failed by `time`, or had not
+life table  yes          given      worked at `start`, and had failed by `time` or not
+exact       no           None       failed at `time`, or were still working then
+intervals   no           given      failed from `start` to `time`, or worked at `time`
+==========  ===========  =========  ==================================================
+
+In a scheduled cell the inspection was planned, so the count of failures is binomial. In the other
+forms the times are themselves outcomes.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from surestat._core.checks import check_memory
-from surestat._core.errors import InputError
-from surestat._core.types import Floats
+from surestat._core.types import Floats, Integers, Mask
 from surestat.lifetest._input.stress import Stress, show_condition
 
-# Up to this many rows, sorting the floats themselves is faster than coding them first.
-_FEW_ROWS = 2_000
-# Above this many, rows that are mostly distinct are left unmerged.
-_MANY_ROWS = 100_000
+Observed = Literal["one-shot", "cumulative", "exact", "interval"]
+
+# The start of an interval for a device that was seen to work at time 0, and so is no dud.
+JUST_AFTER_ZERO = 1e-300
 
 
 @dataclass(frozen=True)
@@ -27,30 +37,41 @@ class Cells:
 
     Attributes
     ----------
-    settings
-        Shape (stresses + 1, cells): the stresses in the user's units, then the time.
-    counts
-        Shape (2, cells): failures, then survivors.
+    settings : (stresses + 1, cells)
+        The stresses in the user's units, then the time.
+    counts : (2, cells)
+        Failures, then survivors.
+    observed
+        How the user's table was read.
+    lot
+        Each cell's position in `lots.levels`.
+    at_time_zero
+        Failures and survivors of inspections at time 0, which tell only of duds.
+    recounted
+        How many of the counts are of devices that an earlier cell of a life table holds too.
+    unit
+        The unit of the times, if they were durations.
     """
 
     stresses: tuple[Stress, ...]
     time_name: Hashable
     settings: Floats
     counts: Floats
+    observed: Observed = "one-shot"
+    scheduled: bool = True
+    start: Floats | None = None
+    lot: Integers | None = None
+    lots: Stress | None = None
+    at_time_zero: tuple[float, float] = (0.0, 0.0)
+    recounted: float = 0.0
+    unit: str | None = None
 
     def __len__(self) -> int:
         return self.counts.shape[1]
 
-    def __add__(self, other: "Cells") -> "Cells":
-        check_cell_count(len(self) + len(other), len(self.settings))
-        stresses = tuple(map(_with_all_levels, self.stresses, other.stresses))
-        settings = np.hstack([self._recoded(stresses), other._recoded(stresses)])
-        counts = np.hstack([self.counts, other.counts])
-        return Cells(stresses, self.time_name, *merge(settings, counts))
-
     @property
     def time(self) -> Floats:
-        """The inspection times."""
+        """The times at which the cells end."""
         return self.settings[-1]
 
     @property
@@ -58,32 +79,57 @@ class Cells:
         """The number of devices in each cell."""
         return self.counts[0] + self.counts[1]
 
+    @property
+    def devices(self) -> int:
+        """The number of distinct devices."""
+        return round(self.counts.sum() + sum(self.at_time_zero) - self.recounted)
+
+    @property
+    def failures(self) -> int:
+        """The number of devices that failed."""
+        return round(self.counts[0].sum() + self.at_time_zero[0])
+
+    @property
+    def one_shot(self) -> bool:
+        """Whether each cell is a binomial count of its own devices."""
+        return self.scheduled and self.start is None
+
+    @property
+    def binomial(self) -> bool:
+        """Whether the counts are independent binomials, as the robust estimator needs."""
+        return self.scheduled and self.lot is None
+
+    @property
+    def exact(self) -> Mask:
+        """Whether each cell's failures happened just at its time."""
+        if self.start is None:
+            return np.full(len(self), not self.scheduled)
+        return self.start == self.time
+
+    @property
+    def could_hide_duds(self) -> bool:
+        """Whether any failure is known only to have come before some time."""
+        if self.start is None:
+            return self.scheduled
+        return bool(self.counts[0, self.start == 0].any())
+
+    @property
+    def lot_df(self) -> int:
+        """The degrees of freedom between lots: less the mean, and each stress set lot by lot."""
+        assert self.lot is not None
+        _, first, lot = np.unique(self.lot, return_index=True, return_inverse=True)
+        between = zip(self.stresses, self.settings, strict=False)
+        return len(first) - 1 - sum(len(s.labels) for s, v in between if (v == v[first][lot]).all())
+
     def condition(self, cell: int) -> dict[Any, Any]:
         """Return the stresses of one cell, by name."""
         return show_condition(self.stresses, self.settings[:-1, cell])
 
     def without(self, cell: int) -> "Cells":
         """Return all other cells."""
-        settings, counts = (np.delete(a, cell, axis=1) for a in (self.settings, self.counts))
-        return replace(self, settings=settings, counts=counts)
-
-    def with_tested_levels(self) -> "Cells":
-        """Forget the levels of categories that no device had."""
-        if not any(stress.levels for stress in self.stresses):
-            return self
-        stresses = tuple(
-            replace(s, levels=tuple(map(s.shown, np.unique(values)))) if s.levels else s
-            for s, values in zip(self.stresses, self.settings, strict=False)
-        )
-        return replace(self, stresses=stresses, settings=self._recoded(stresses))
-
-    def _recoded(self, stresses: tuple[Stress, ...]) -> Floats:
-        settings = self.settings.copy()
-        for values, old, new in zip(settings, self.stresses, stresses, strict=False):
-            if old.levels:
-                positions = {level: i for i, level in enumerate(new.levels)}
-                values[:] = np.take([positions.get(v, -1) for v in old.levels], values.astype(int))
-        return settings
+        arrays = {name: getattr(self, name) for name in ("settings", "counts", "start", "lot")}
+        others: Any = {k: np.delete(a, cell, axis=-1) for k, a in arrays.items() if a is not None}
+        return replace(self, **others, recounted=max(self.recounted - self.counts[1, cell], 0.0))
 
 
 def check_cell_count(cells: int, columns: int) -> None:
@@ -93,34 +139,3 @@ def check_cell_count(cells: int, columns: int) -> None:
         8 * cells * (3 * columns + 30),
         "Round the times and stresses, so that devices share cells.",
     )
-
-
-def merge(settings: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """Add up the counts of equal settings, in sorted order."""
-    rows = settings.shape[1]
-    keys: Any = settings
-    if rows > _FEW_ROWS:
-        keys = []
-        for values in settings[::-1]:
-            levels = np.unique(values)
-            if rows > _MANY_ROWS and 2 * len(levels) > rows:
-                return settings, counts  # Sorting would cost more than the few merges save.
-            # Small integers sort in linear time.
-            keys.insert(0, levels.searchsorted(values).astype(np.min_scalar_type(len(levels))))
-    order = np.lexsort(keys[::-1])
-    settings, counts = settings.take(order, axis=1), counts.take(order, axis=1)
-    differs = (settings[:, 1:] != settings[:, :-1]).any(axis=0)
-    if differs.all():
-        return settings, counts
-    firsts = np.flatnonzero(np.concatenate([[True], differs]))
-    return settings[:, firsts], np.add.reduceat(counts, firsts, axis=1)
-
-
-def _with_all_levels(one: Stress, other: Stress) -> Stress:
-    levels = {*one.levels, *other.levels}
-    if len({isinstance(level, str) for level in levels}) > 1:
-        raise InputError(
-            f"Column {one.name!r} holds text in some partitions and numbers in others; "
-            "give it one type."
-        )
-    return replace(one, levels=tuple(sorted(levels)))

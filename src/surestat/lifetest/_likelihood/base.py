@@ -5,9 +5,10 @@ z at several *points*, such as both ends of an interval. A kind of observation g
 its first two derivatives at each point; this module applies the chain rule to reach the parameters.
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -29,29 +30,61 @@ class Likelihood(ABC):
     """The loss for `counts` of shape (2, cells, batch): failures, then survivors.
 
     The predictor's points are the first point of every cell, then the second, and so on.
+    `flags`, of shape (flags, cells, 1), holds what else a kind needs to know of each cell.
     """
+
+    # The error of the total loss that is not rounding, which a step of Newton's method may add.
+    noise: ClassVar[float] = 0.0
 
     family: Family
     predictor: Predictor
     counts: Floats
     gamma: float
     workers: int | None = 1
+    flags: Any = None
 
     @abstractmethod
     def terms(self, z: Floats) -> Derivatives:
         """Return each cell's loss, and the first and second derivatives at each point."""
 
-    @abstractmethod
     def information_terms(self, z: Floats) -> Derivatives:
-        """Return at each point the first derivative, its expected slope, and its variance."""
+        """Return at each point the first derivative, its expected slope, and its variance.
 
-    @abstractmethod
+        Expectations need the plan of the inspections. Without it, the observed curvature serves.
+        """
+        _, first, second = self.terms(z)
+        return first, second, second
+
     def initial(self) -> Floats:
-        """Return working parameters from which Newton's method can start."""
+        """Return working parameters from which Newton's method can start.
 
-    @abstractmethod
+        The shape is guessed from the spread of log time, and the scale is then a Weibull's
+        without stresses. The last point of a cell is a derivative in log time, so the predictor
+        has no slope there if the shape is fixed.
+        """
+        offset, linear, _ = self.predictor
+        failed, survived = np.add.reduce(self.counts, axis=2)
+        theta, z = np.zeros((len(linear), self.counts.shape[2])), offset[: len(failed), 0]
+        failures = max(failed.sum(), 1e-3)
+        if linear[-1, -1]:
+            log_time = linear[-1, : len(failed)]
+            distance = log_time - failed.dot(log_time) / failures
+            weights = failed + survived * (distance > 0)
+            variance = weights.dot(distance * distance) / max(weights.sum(), 1.0)
+            theta[-1] = shape = variance**-0.5 if variance > 1e-12 else 1.0
+            z = shape * log_time
+        highest = z.max()
+        exposure = (failed + survived).dot(np.exp(z - highest))
+        theta[0] = math.log(failures / exposure) - highest
+        return theta
+
     def resample(self, theta: Floats, size: int, rng: np.random.Generator) -> Floats:
-        """Return `size` bootstrap copies of the counts."""
+        """Return `size` bootstrap copies of the counts.
+
+        Each device gets an exponential weight, so that no resample loses the few failures (Xu,
+        Gotwalt, Hong, King and Meeker 2020).
+        """
+        return rng.gamma(self.counts, size=(*self.counts.shape[:2], size))
 
     def using(self, predictor: Predictor) -> Self:
         """Return the same loss in other coordinates."""
@@ -73,7 +106,8 @@ class Likelihood(ABC):
 
         offset, linear, shape = self.predictor
         predictor = Predictor(chosen(offset.T).T, chosen(linear), chosen(shape))
-        return self._with(predictor, self.counts[:, cells])
+        flags = None if self.flags is None else self.flags[:, cells]
+        return replace(self, predictor=predictor, counts=self.counts[:, cells], flags=flags)
 
     def scale(self) -> float:
         """Return the order of size of the information: the count of the rarer outcome."""
@@ -109,7 +143,7 @@ class Likelihood(ABC):
         )
 
     def _with(self, predictor: Predictor, counts: Floats) -> Self:
-        return type(self)(self.family, predictor, counts, self.gamma, self.workers)
+        return type(self)(self.family, predictor, counts, self.gamma, self.workers, self.flags)
 
     def _add_blocks(self, method: Any, theta: Floats) -> Any:
         @np.errstate(all="ignore")  # Threads do not inherit the caller's setting.

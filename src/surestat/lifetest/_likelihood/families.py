@@ -1,9 +1,11 @@
 """Lifetime families: F(t) = G(z) with z = shape * log(t / scale).
 
-A family gives the logarithms of both outcomes' probabilities, and their first two derivatives in
-z. Each is computed directly, never as 1 - F, so that the far tails keep their precision.
+A family gives the logarithms of both outcomes' probabilities and of the hazard, with their first
+two derivatives in z. Each is computed directly, never as 1 - F, so that the far tails keep their
+precision. To add a family, subclass `Family` and list it in `FAMILIES`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -23,14 +25,22 @@ class Outcomes(NamedTuple):
     curvature: Floats
 
 
-class Family(ABC):
-    """A standard distribution G of log life."""
+class Hazard(NamedTuple):
+    """Log survival, the hazard g / (1 - G), its logarithm, and two derivatives of that."""
 
-    title: str
+    log_survival: Floats
+    rate: Floats
+    log: Floats
+    slope: Any
+    curvature: Any
+
+
+class Distribution(ABC):
+    """A distribution G of standardised log life: all that percentiles and reliabilities need."""
 
     @abstractmethod
-    def outcomes(self, z: Floats) -> Outcomes:
-        """Return G and 1 - G, their logarithms, and the derivatives of those."""
+    def probabilities(self, z: Floats) -> Floats:
+        """Return G and 1 - G, stacked on a new first axis, for z of shape (cells, batch)."""
 
     @abstractmethod
     def quantile(self, p: Any) -> Any:
@@ -43,13 +53,33 @@ class Family(ABC):
     def reliability(self, z: Any) -> Any:
         """Return 1 - G for z of any shape."""
         with np.errstate(all="ignore"):
-            return self.outcomes(np.reshape(z, (-1, 1))).probability[1].reshape(np.shape(z))
+            return self.probabilities(np.reshape(z, (-1, 1)))[1].reshape(np.shape(z))
+
+
+class Family(Distribution):
+    """A distribution with the derivatives that a likelihood needs."""
+
+    title: str
+    # The mean life is infinite unless the shape is above this.
+    least_shape_for_mean = 0.0
+
+    @abstractmethod
+    def outcomes(self, z: Floats) -> Outcomes:
+        """Return G and 1 - G, their logarithms, and the derivatives of those."""
+
+    @abstractmethod
+    def hazard(self, z: Floats) -> Hazard:
+        """Return log(1 - G), and the hazard with its derivatives."""
+
+    def probabilities(self, z: Floats) -> Floats:
+        return self.outcomes(z).probability
 
 
 class LogLogistic(Family):
     """G(z) = 1 / (1 + exp(-z))."""
 
     title = "log-logistic"
+    least_shape_for_mean = 1.0
 
     def outcomes(self, z: Floats) -> Outcomes:
         log = np.minimum(_SIGNS * z, 0.0)
@@ -57,6 +87,10 @@ class LogLogistic(Family):
         probability = np.exp(log)
         slope = _SIGNS * probability[::-1]
         return Outcomes(probability, log, slope, slope[0] * slope[1])
+
+    def hazard(self, z: Floats) -> Hazard:
+        (failure, survival), log, _, curvature = self.outcomes(z)
+        return Hazard(log[1], failure, log[0], survival, curvature)
 
     def quantile(self, p: Any) -> Any:
         return np.log(p / (1 - p))
@@ -85,6 +119,10 @@ class Weibull(Family):
             np.array([slope * (1.0 + log_survival - slope), log_survival]),
         )
 
+    def hazard(self, z: Floats) -> Hazard:
+        rate = np.exp(np.minimum(z, 300.0))
+        return Hazard(-rate, rate, z, 1.0, 0.0)
+
     def quantile(self, p: Any) -> Any:
         return np.log(-np.log1p(-p))
 
@@ -111,6 +149,15 @@ class LogNormal(Family):
         log = log_ndtr(_SIGNS * z)
         slope = _SIGNS / np.sqrt(2 * np.pi) * np.exp(-0.5 * z * z - log)
         return Outcomes(np.exp(log), log, slope, -slope * (z + slope))
+
+    def hazard(self, z: Floats) -> Hazard:
+        from scipy.special import log_ndtr
+
+        log_survival = log_ndtr(-z)
+        log = -0.5 * z * z - (log_survival + 0.5 * math.log(2 * math.pi))
+        rate = np.exp(log)
+        slope = rate - z
+        return Hazard(log_survival, rate, log, slope, rate * slope - 1.0)
 
     def quantile(self, p: Any) -> Any:
         from scipy.special import ndtri

@@ -10,7 +10,7 @@ regression, and failures that fall with time show as beta <= 0, not as a drift t
 import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -18,9 +18,13 @@ from surestat._core.checks import check_choice, check_positive
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Mask
 from surestat.lifetest._input.cells import Cells, check_cell_count
+from surestat.lifetest._likelihood.base import Likelihood
 from surestat.lifetest._likelihood.binomial import Binomial
-from surestat.lifetest._likelihood.families import FAMILIES
+from surestat.lifetest._likelihood.families import FAMILIES, Distribution, Family
+from surestat.lifetest._likelihood.lots import Grouping, RandomLots
+from surestat.lifetest._likelihood.mixtures import OverLots, WithDuds
 from surestat.lifetest._likelihood.predictor import Predictor
+from surestat.lifetest._model.points import layout
 
 Shape = Literal["constant", "varying"] | float
 
@@ -42,11 +46,24 @@ def check_shape(family: str, shape: Any) -> Shape:
 
 
 class Model:
-    """A family, a shape and the standardised design. Parameters have shape (size, batch)."""
+    """A family, a shape and the standardised design. Parameters have shape (size, batch).
+
+    Attributes
+    ----------
+    design : (stress columns + 2, cells)
+        Ones, the stress columns, and log time less the known effects of stresses.
+    duds, lot_sd
+        The share of duds, and the standard deviation of a lot's shift of z. A model holds them
+        fixed; they are estimated by comparing models.
+    family, marginal
+        The distribution of z within a lot, and for a device from a random lot.
+    """
 
     def __init__(self, cells: Cells, family: str, shape: Shape, workers: int | None = 1) -> None:
         self.cells, self.family_name, self.shape, self.workers = cells, family, shape, workers
-        self.family = FAMILIES[family]
+        self.family: Family = FAMILIES[family]
+        self.marginal: Distribution = self.family
+        self.duds = self.lot_sd = 0.0
         self.fixed_shape = None if isinstance(shape, str) else shape
         labels = ["intercept", *(label for stress in cells.stresses for label in stress.labels)]
         _check_size(len(labels), len(cells))
@@ -64,44 +81,73 @@ class Model:
         self._spread[self._spread == 0] = 1.0
         design -= self._centre
         design /= self._spread
-        self.design = design  # Rows: ones, the stress columns, log time.
         self.time_centre = float(self._centre[-1, 0])
-        self.working = self.working_at(design)
+        self._grouping = None if cells.lot is None else Grouping.of(cells.lot)
+        self._lay_out(design)
+
+    def varied(
+        self, *, family: str | None = None, duds: float | None = None, lot_sd: float | None = None
+    ) -> "Model":
+        """Return the model in the same coordinates, with another distribution of z."""
+        other = copy.copy(self)
+        other.family_name = family or self.family_name
+        other.duds = self.duds if duds is None else duds
+        other.lot_sd = self.lot_sd if lot_sd is None else lot_sd
+        wear_out = FAMILIES[other.family_name]
+        other.family = WithDuds(wear_out, other.duds) if other.duds else wear_out
+        other.marginal = OverLots(other.family, other.lot_sd) if other.lot_sd else other.family
+        return other
 
     def expecting(self, tested: Floats, working: Floats) -> "Model":
         """Return the model, in the same coordinates, for the counts expected of `tested`."""
         used, other = np.flatnonzero(tested), copy.copy(self)
-        counts = (tested * self.likelihood(0.0).outcomes(working).probability[..., 0])[:, used]
+        counts = (tested * self.binomial(0.0).outcomes(working).probability[..., 0])[:, used]
         other.cells = replace(self.cells, settings=self.cells.settings[:, used], counts=counts)
-        other.design = self.design[:, used]
-        other.working = self.working_at(other.design)
+        other._lay_out(self.design[:, used])
         vars(other).pop("natural", None)
         return other
 
-    def standardise(self, settings: Floats) -> Floats:
-        """Return the design of other settings, of shape (stresses + 1, points)."""
-        return (self._covariates(settings) - self._centre) / self._spread
-
     def covariates_at(self, condition: Floats) -> Floats:
-        """Return the standardised x, with its leading 1, for one value per stress."""
-        return self.standardise(np.append(condition, 1.0)[:, None])[:-1, 0]
+        """Return the design at time 1, for values of shape (stresses,) or (stresses, points)."""
+        columns = condition[:, None] if condition.ndim == 1 else condition
+        settings = np.concatenate([columns, np.ones((1, columns.shape[1]))])
+        x = (self._covariates(settings) - self._centre) / self._spread
+        return x[:, 0] if condition.ndim == 1 else x
 
-    def working_at(self, design: Floats) -> Predictor:
+    def centred_at(self, origin: Floats) -> Predictor:
+        """Return the working predictor for a design whose columns are measured from `origin`."""
+        # Only the points that are a z move, and not the derivatives in time.
+        points = self._points - origin * self._points[0]
+        points[0] = self._points[0]
+        return self.working_at(points, self._shape_rows - origin[: self.n_shape])
+
+    def working_at(self, points: Floats, shape_rows: Floats) -> Predictor:
         """Return the predictor in working coordinates."""
         if self.fixed_shape:
-            return Predictor(self.fixed_shape * design[-1, :, None], design[:-1], design[:0])
-        return Predictor(np.zeros((design.shape[1], 1)), design, design[1 : self.n_shape])
+            return Predictor(self.fixed_shape * points[-1, :, None], points[:-1], shape_rows)
+        return Predictor(np.zeros((points.shape[1], 1)), points, shape_rows[1:])
 
     @cached_property
     def natural(self) -> Predictor:
         """The predictor in natural coordinates."""
-        scaled = (self.fixed_shape or 1.0) * self.design
-        return Predictor(scaled[-1, :, None], -scaled[:-1], self.design[: self.n_shape])
+        scaled = (self.fixed_shape or 1.0) * self._points
+        return Predictor(scaled[-1, :, None], -scaled[:-1], self._shape_rows)
 
-    def likelihood(self, gamma: float, counts: Floats | None = None) -> Binomial:
-        """Return the divergence in working coordinates, by default for the observed counts."""
+    def likelihood(self, gamma: float, counts: Floats | None = None) -> Likelihood:
+        """Return the loss in working coordinates, by default for the observed counts."""
         counts = self.cells.counts[:, :, None] if counts is None else counts
-        return Binomial(self.family, self.working, counts, gamma, self.workers)
+        parts = (self.family, self.working, counts, gamma, self.workers)
+        within = self._kind(*parts, self._flags)
+        if not (self.lot_sd and self._grouping):
+            return within
+        shifted = self._points[0, :, None]
+        return RandomLots(
+            *parts, within=within, grouping=self._grouping, shifted=shifted, sd=self.lot_sd
+        )
+
+    def binomial(self, gamma: float, counts: Floats | None = None) -> Binomial:
+        """Return the `likelihood` of cells that are known to be binomial."""
+        return cast(Binomial, self.likelihood(gamma, counts))
 
     def rises(self, working: Floats) -> Mask:
         """Whether failures rise with time, as the model demands."""
@@ -155,15 +201,31 @@ class Model:
 
     def log_scale(self, natural: Floats, x: Floats) -> Floats:
         """Return the logarithm of the scale at covariates x, in the user's unit of time."""
-        return x.T @ natural[: self.n_scale] + self.time_centre
+        return x[:-1].T @ natural[: self.n_scale] - x[-1, ..., None]
 
     def shape_at(self, natural: Floats, x: Floats) -> Floats:
         """Return the shape beta at covariates x."""
         return (self.fixed_shape or 1.0) * np.exp(x[: self.n_shape].T @ natural[self.n_scale :])
 
     def _covariates(self, settings: Floats) -> Floats:
-        encoded = (s.encode(v) for s, v in zip(self.cells.stresses, settings, strict=False))
-        return np.concatenate([np.ones((1, settings.shape[1])), *encoded, np.log(settings[-1:])])
+        rows: list[Floats] = [np.ones((1, settings.shape[1]))]
+        log_time = np.log(settings[-1:])
+        for stress, values in zip(self.cells.stresses, settings, strict=False):
+            if stress.slope is None:
+                rows.append(stress.encode(values))
+            else:
+                log_time -= stress.known_effect(values)
+        return np.concatenate([*rows, log_time])
+
+    def _lay_out(self, design: Floats) -> None:
+        """Choose the kind of likelihood, and list the points at which it needs z."""
+        self.design = design
+        self._kind, self._flags, points = layout(self.cells, design)
+        self._points, self._shape_rows = points[0], design[: self.n_shape]
+        if len(points) > 1:
+            self._points = np.concatenate(points, axis=1)
+            self._shape_rows = np.concatenate([self._shape_rows] * len(points), axis=1)
+        self.working = self.working_at(self._points, self._shape_rows)
 
 
 def _check_size(columns: int, cells: int) -> None:

@@ -15,6 +15,10 @@ from surestat.lifetest._model.model import Model
 from surestat.lifetest._optimize.newton import Minimum
 
 _FIX_SHAPE = "fix the shape at a known value (shape=2.0, or --shape 2)"
+_TOO_FEW_TIMES = (
+    "The failures are too few, or fall at too few distinct times, for a finite estimate of the "
+    f"shape. Test longer or with more devices, inspect more often, or {_FIX_SHAPE}."
+)
 # Keeps the linear program for separation within a fraction of a second.
 _MOST_CONSTRAINTS = 5_000
 
@@ -27,7 +31,15 @@ def why_no_regression(model: Model, first: Minimum) -> NoEstimateError:
             "the failed column counts failures and not survivors, and that no stress is left "
             f"out; or {_FIX_SHAPE}."
         )
-    cause = _one_outcome(model) or _unidentified(model) or _one_stress_level(model)
+    if not model.cells.one_shot:
+        cause = _no_failures(model) or _unidentified(model) or _one_stress_level(model)
+        return NoEstimateError(cause or _TOO_FEW_TIMES)
+    cause = (
+        _no_survivors(model)
+        or _no_failures(model)
+        or _unidentified(model)
+        or _one_stress_level(model)
+    )
     return NoEstimateError(cause or _separation(model, first.theta[:, 0]))
 
 
@@ -51,23 +63,29 @@ def why_no_refinement(model: Model, gamma: float) -> NoEstimateError:
     )
 
 
-def _one_outcome(model: Model) -> str | None:
-    cells = model.cells
-    failures, survivors = cells.counts.sum(axis=1)
+def _no_survivors(model: Model) -> str | None:
+    failures, survivors = model.cells.counts.sum(axis=1)
     if not survivors:
         return (
             f"There are no survivors: all {failures:,.0f} devices had failed, which shows only "
             "that life is shorter than the times tried. Inspect earlier or lower the stress."
         )
-    if failures:
+    return None
+
+
+def _no_failures(model: Model) -> str | None:
+    cells = model.cells
+    if cells.counts[0].any():
         return None
     cell = int(np.lexsort([cells.time, cells.tested])[-1])
     return (
-        f"There are no failures among the {survivors:,.0f} devices, so life cannot be estimated. "
+        f"There are no failures {'after time 0 ' if cells.failures else ''}among the "
+        f"{cells.devices:,} devices, so life cannot be estimated. "
         f"Test longer or at a higher stress. The {cells.tested[cell]:,.0f} at time "
         f"{format_number(cells.time[cell])}{describe(cells.condition(cell), ' and ')} do show a "
         f"reliability there of at least {0.05 ** (1 / cells.tested[cell]):.4g} with 95% "
-        "confidence; lifetest.demonstrate and `surestat plan --survived` give such bounds."
+        "confidence. With a known shape (shape=, --shape) and a known effect of each stress "
+        "(fixed=, --fixed), all the survivors give a bound on life (Weibayes)."
     )
 
 
@@ -77,14 +95,15 @@ def _unidentified(model: Model) -> str | None:
         if stress.labels and np.ptp(values) == 0:
             return (
                 f"The stress {stress.name!r} has only one level, {stress.shown(values[0])!r}, so "
-                "its effect is not identified. Test at a second level, or leave it out."
+                "its effect is not identified. Test at a second level, leave it out, or give its "
+                "known activation energy or exponent (fixed=, --fixed)."
             )
     if not _has_full_rank(model.design[:-1]):
         return (
             f"The stresses {listing(s.name for s in cells.stresses)} change together, so their "
             "effects are not identified. Leave one out, or test other combinations."
         )
-    if _has_full_rank(model.working.linear):
+    if not cells.one_shot or _has_full_rank(model.working.linear):
         return None
     cause = "The inspection time is tied to the stress"
     if np.ptp(cells.time) == 0:
@@ -96,7 +115,11 @@ def _one_stress_level(model: Model) -> str | None:
     """Name a stress whose failures, or survivors, all lie at its edge: the usual separation."""
     cells = model.cells
     for outcome, counts in zip(("failures", "survivors"), cells.counts, strict=True):
+        if outcome == "survivors" and not cells.one_shot:
+            break
         for stress, values in zip(cells.stresses, cells.settings, strict=False):
+            if stress.slope is not None:
+                continue
             seen = np.unique(values[counts > 0])
             if stress.levels and len(seen) < len(stress.levels):
                 level = stress.shown(np.setdiff1d(values, seen)[0])
@@ -111,7 +134,8 @@ def _one_stress_level(model: Model) -> str | None:
                     f"There are {outcome} only at the {edge} stress, {stress.name} = {seen[0]:g}, "
                     f"so the effect of stress is infinite (separation). Get {outcome} at a second "
                     f"level: test it {'longer' if outcome == 'failures' else 'earlier'}, or with "
-                    "more devices."
+                    "more devices. Or give the known activation energy or exponent "
+                    "(fixed=, --fixed)."
                 )
     return None
 

@@ -22,6 +22,8 @@ _ROUNDING = 1e-13
 class Problem(Protocol):
     """What Newton's method needs. `Likelihood` describes each method."""
 
+    @property
+    def noise(self) -> float: ...
     def derivatives(self, theta: Floats) -> tuple[Floats, Floats, Floats]: ...
     def information(self, theta: Floats) -> tuple[Floats, Floats, Floats]: ...
     def take(self, members: Any) -> "Problem": ...
@@ -49,7 +51,7 @@ def minimise(problem: Problem, start: Floats, *, evaluations: int = 150) -> Mini
         trial_value, gradient, hessian = problem.derivatives(trial)
         trial_step, definite = solve(hessian, gradient, FLAT * scale)
         # Near the optimum the value changes by less than its rounding error.
-        accepted = trial_value <= value * (1 + _ROUNDING)
+        accepted = trial_value <= value + (_ROUNDING * np.abs(value) + problem.noise)
         if not _all(definite):
             trial_step = _scoring_step(problem, trial, trial_step, ~definite, scale)
         if _all(accepted):

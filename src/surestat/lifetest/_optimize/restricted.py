@@ -6,6 +6,7 @@ serves: move along the tangent plane, then back onto the surface in a fixed dire
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,12 +27,26 @@ _FAR = 12.0
 
 
 class Restricted(NamedTuple):
-    """A minimum of `likelihood` on a surface whose `normals` have shape (size, constraints)."""
+    """A minimum of `likelihood` on a surface whose `normals` have shape (size, constraints).
+
+    `curvature` turns the gradient and the Hessian into the Hessian within the surface. Its
+    coordinates, with the one constraint whose gradient is `normals`, have a Jacobian of 1.
+    """
 
     likelihood: Likelihood
     theta: Floats
     value: float
     normals: Floats
+    curvature: Callable[[Floats, Floats], Floats] | None = None
+
+    @np.errstate(all="ignore")
+    def log_tail_factor(self) -> float:
+        """Return log(|Lagrange multiplier| sqrt(det curvature)), for a single constraint."""
+        assert self.curvature is not None
+        _, gradient, hessian = self.likelihood.derivatives(self.theta)
+        multiplier = np.vdot(gradient, self.normals) / np.vdot(self.normals, self.normals)
+        determinant = np.linalg.det(self.curvature(gradient, hessian))
+        return float(np.log(abs(multiplier)) + 0.5 * np.log(determinant))
 
     @np.errstate(all="ignore")
     def rao(self) -> float:
@@ -72,7 +87,9 @@ def _descend(likelihood: Likelihood, constraint: Constraint, theta: Floats) -> R
             if not np.isfinite(theta).all():
                 break
             if end.found[0]:
-                return Restricted(likelihood, theta, end.value[0], jacobian(constraint, theta))
+                normals = jacobian(constraint, theta)
+                curvature = partial(_curvature_within, constraint, theta, normals)
+                return Restricted(likelihood, theta, end.value[0], normals, curvature)
     except np.linalg.LinAlgError:
         pass  # The surface has no tangent plane here, or the data no information.
     return None
@@ -83,6 +100,7 @@ class _Chart:
 
     def __init__(self, likelihood: Likelihood, constraint: Constraint, origin: Floats) -> None:
         self.likelihood, self.constraint, self.origin = likelihood, constraint, origin
+        self.noise = likelihood.noise
         normals = jacobian(constraint, origin)
         self.tangents = np.linalg.qr(normals, mode="complete").Q[:, normals.shape[1] :]
         # Of all ways back to the surface, this one raises the loss least.
@@ -134,6 +152,18 @@ class _Chart:
         normals = jacobian(self.constraint, theta)
         per_constraint = self.return_path @ np.linalg.inv(normals.T @ self.return_path)
         return self.tangents - per_constraint @ normals.T @ self.tangents, per_constraint
+
+
+def _curvature_within(
+    constraint: Constraint, theta: Floats, normal: Floats, gradient: Floats, hessian: Floats
+) -> Floats:
+    length = np.linalg.norm(normal)
+    tangents = np.linalg.qr(normal, mode="complete").Q[:, 1:]
+    multiplier = np.vdot(gradient, normal) / length**2
+    bending = _second_differences(lambda at: multiplier * constraint(at)[0], theta, tangents)
+    curvature = tangents.T @ hessian[..., 0] @ tangents - bending
+    curvature[:1] *= length**2  # A unit of the constraint is 1 / length long.
+    return curvature
 
 
 def _second_differences(function: Constraint, theta: Floats, directions: Floats) -> Floats:

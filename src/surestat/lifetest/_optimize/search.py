@@ -12,7 +12,7 @@ import numpy as np
 from surestat._core.execution.progress import track
 from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
-from surestat.lifetest._likelihood.base import BLOCK
+from surestat.lifetest._likelihood.base import BLOCK, Likelihood
 from surestat.lifetest._likelihood.binomial import Binomial
 from surestat.lifetest._likelihood.linalg import FLAT, solve
 from surestat.lifetest._likelihood.predictor import Predictor
@@ -30,18 +30,24 @@ _MILD_GAMMA = 0.3
 _MANY_CELLS, _MANY_OUTCOMES = 100_000, 1_000
 
 
-def estimate(model: Model, gamma: float, counts: Floats) -> Minimum:
-    """Return the estimates, in working coordinates, for counts of shape (2, cells, batch)."""
-    return refine(model, gamma, regression(model, counts), counts)
+def estimate(model: Model, gamma: float, counts: Floats, near: Floats | None = None) -> Minimum:
+    """Return the estimates, in working coordinates, for counts of shape (2, cells, batch).
+
+    `near` are the parameters of a fit to similar counts.
+    """
+    # For one-shot counts, least squares is as close a start, and safe where the shape is negative.
+    start = None if model.cells.one_shot and not model.duds else near
+    first = regression(model, counts, start)
+    return refine(model, gamma, first, counts)
 
 
 @np.errstate(all="ignore")
-def regression(model: Model, counts: Floats | None = None) -> Minimum:
-    """Return maximum likelihood with a constant shape, of either sign."""
-    likelihood = model.likelihood(0.0, counts)
-    offset, linear, shape = model.working
-    if len(shape):
-        likelihood = likelihood.using(Predictor(offset, linear, shape[:0]))
+def regression(model: Model, counts: Floats | None = None, start: Floats | None = None) -> Minimum:
+    """Return maximum likelihood with a constant shape, which one-shot data allow to be negative."""
+    likelihood = _with_constant_shape(model, counts)
+    if start is not None:
+        batch = likelihood.counts.shape[2]
+        return minimise(likelihood, start[: len(model.working.linear)].repeat(batch, axis=1))
     if len(model.cells) > _MANY_CELLS:
         # The fit to a sample of the cells is a closer start than least squares, and a cheaper one.
         sample = likelihood.on_cells(slice(None, None, len(model.cells) // BLOCK + 1))
@@ -76,13 +82,23 @@ def simulate(
     batches = blocks(runs, max(BLOCK // len(model.cells), 1))
     for batch in track(batches, "Resampling", len(batches)):
         counts = likelihood.resample(theta, batch.stop - batch.start, rng)
-        yield counts, estimate(model, gamma, counts)
+        yield counts, estimate(model, gamma, counts, theta)
+
+
+def _with_constant_shape(model: Model, counts: Floats | None) -> Likelihood:
+    likelihood, (offset, linear, shape) = model.likelihood(0.0, counts), model.working
+    return likelihood.using(Predictor(offset, linear, shape[:0])) if len(shape) else likelihood
 
 
 def _further_starts(
-    model: Model, likelihood: Binomial, best: Minimum, usable: Mask
+    model: Model, likelihood: Likelihood, best: Minimum, usable: Mask
 ) -> list[Starts]:
     """Return more starts for the members of the batch that could have a lower minimum."""
+    if not isinstance(likelihood, Binomial):
+        return []
+    if not model.cells.one_shot or model.duds:
+        members = np.flatnonzero(usable)
+        return [(_steeper(model, best.theta[:, members]), members)]
     if len(model.cells) > _MANY_CELLS and likelihood.scale() > _MANY_OUTCOMES and best.found.all():
         return []
     gamma, least = likelihood.gamma, likelihood.saturated_losses()

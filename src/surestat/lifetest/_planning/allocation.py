@@ -24,7 +24,7 @@ class Allocator:
 
     def __init__(self, target: Target, natural: Floats, least: int) -> None:
         model = target.model
-        likelihood = model.likelihood(0.0).using(model.natural)
+        likelihood = model.binomial(0.0).using(model.natural)
         with np.errstate(all="ignore"):
             slope = likelihood.outcomes(natural).slope[..., 0]
         self._scores = model.natural.directions(natural) * np.sqrt(-slope[0] * slope[1])

@@ -41,6 +41,10 @@ def simulated_power(
     rng: Seed,
 ) -> float:
     """Return the share of simulated tests that reject. One without an estimate does not."""
+    if not (truth.model.cells.one_shot and truth.model.cells.binomial):
+        raise InputError(
+            "Power can be simulated only for one-shot cells without lots; leave out n_resamples."
+        )
     _, _, critical = _alternative(truth, hypothesis, significance)
     tested = np.maximum(np.rint(size * truth.model.cells.tested), 1)
     model = truth.model.expecting(tested, truth.working)
@@ -60,7 +64,7 @@ def devices_for_power(
     from scipy.special import chndtrinc
 
     noncentrality, df, critical = _alternative(truth, hypothesis, significance)
-    devices = truth.model.cells.counts.sum()
+    devices = truth.model.cells.devices
     if check_probability("power", power) <= significance:
         raise InputError(f"power is {power}; give more than the significance, {significance}.")
     if noncentrality < 1e-15 * devices:

@@ -1,151 +1,209 @@
-"""The three pictures of a fit: probability plot, life against stress, and reliability at use."""
+"""The pictures of a fit: a probability plot, life against each stress, and reliability at use."""
 
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.optimize import isotonic_regression
-from scipy.special import betaincinv
 
 from surestat._core.reporting.plotting import COLOURS, GREY, label, new_figure
 from surestat._core.types import Floats
-from surestat.lifetest._input.stress import describe, show_condition
-from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._report.plots import plain_log_ticks
-
-# From a time to the lower bound, the estimate and the upper bound of the reliability.
-Band = Callable[[float], tuple[float, float, float]]
 
 _USE = COLOURS[-1]
 # Where two would crowd each other, the earlier one stays.
-_PERCENT_TICKS = (10, 50, 90, 1, 99, 0.1, 0.01, 1e-3, 1e-4, 99.99, 30, 70)
-_MOST_POINTS = 100
+_PERCENT_TICKS = (10, 50, 90, 1, 99, 0.1, 0.01, 1e-3, 1e-4, 1e-5, 99.9, 5, 30, 70, 2, 0.3, 20, 0.03)
+# More markers than this in one series merge into a line, so they are drawn small.
+_MANY_POINTS = 60
+_MOST_IN_LEGEND = 12
+_MARKERS = "osD*hP"
+
+
+class Curve(NamedTuple):
+    """A fitted share failed against time, with its pointwise band."""
+
+    time: Floats
+    share: Floats
+    low: Floats
+    high: Floats
+
+
+class Series(NamedTuple):
+    """The observed shares failed at one condition, and the fitted curve there."""
+
+    name: str
+    time: Floats
+    share: Floats
+    curve: Curve
+
+
+class ProbabilityPlot(NamedTuple):
+    """`scale` turns a share failed into the height at which the family is a straight line."""
+
+    title: str
+    parameters: Sequence[str]
+    scale: Callable[[Any], Any]
+    shares: tuple[float, float]
+    series: Sequence[Series]
+    use: Curve | None
+    band_name: str
+
+
+class StressPlot(NamedTuple):
+    """Percentiles of life against one stress, by name, and the ages at which devices were seen."""
+
+    name: str
+    values: Floats
+    levels: Sequence[Any]
+    lives: dict[str, Floats]
+    use: float
+    failures: tuple[Floats, Floats]
+    survivors: tuple[Floats, Floats]
+    others_at_use: bool
+
+
+class ReliabilityPlot(NamedTuple):
+    """The curve at use, and each answer as (name, time, reliability)."""
+
+    title: str
+    curve: Curve
+    band_name: str
+    answers: Sequence[tuple[str, float, float]]
+    oldest: float
 
 
 @np.errstate(all="ignore")
-def plot_fit(fit: FittedModel, use: Floats, life: float, band: Band, band_name: str) -> Figure:
-    """Draw the pictures at the condition `use`, where the percentile asked about is `life`."""
-    figure, panels = new_figure(3 if len(use) else 2)
-    _probability(panels[0], fit, use)
-    if len(use):
-        _life_against_stress(panels[1], fit, use)
-    _reliability(panels[-1], fit, use, life, band, band_name)
+def plot_fit(
+    probability: ProbabilityPlot,
+    stresses: Sequence[StressPlot],
+    reliability: ReliabilityPlot,
+    time_name: str,
+) -> Figure:
+    """Draw the probability plot across the top, and the other panels below it."""
+    figure, panels = new_figure(2 + len(stresses))
+    columns = 2 if len(stresses) in (1, 3) else min(len(stresses) + 1, 3)
+    rows = -(-(len(stresses) + 1) // columns)
+    figure.set_size_inches(11, 5 + 3.4 * rows)
+    grid = figure.add_gridspec(2, height_ratios=[1.45, rows])
+    top, below = grid[0], grid[1].subgridspec(rows, columns)
+    # The legend of the probability plot stands in the empty cell beside it.
+    panels[0].set_subplotspec(top.subgridspec(1, 2, width_ratios=[2.6, 1])[0])
+    for i, panel in enumerate(panels[1:]):
+        panel.set_subplotspec(below[i])
+    _probability(panels[0], probability, time_name)
+    for panel, stress in zip(panels[1:], stresses, strict=False):
+        _life_against_stress(panel, stress, time_name)
+    _reliability(panels[-1], reliability, time_name)
     return figure
 
 
-def _probability(panel: Axes, fit: FittedModel, use: Floats) -> None:
-    """Each cell's share of failures estimates F itself, so no ranks are involved."""
-    model, cells = fit.model, fit.model.cells
-    conditions, group = np.unique(cells.settings[:-1], axis=1, return_inverse=True)
-    times, title = cells.time, f"{model.family.title.capitalize()} probability plot"
-    if pooled := conditions.shape[1] >= len(COLOURS):
-        # Too many stresses to tell apart: move each cell to the time at use with the same z.
-        times = fit.time_at(use, model.working.at(fit.working)[0][:, 0])
-        conditions, group, title = use[:, None], np.zeros(len(cells), int), f"{title}, at use"
-    smallest = 0.5 / cells.tested.sum()
-    expected = np.clip(
-        model.likelihood(0.0).outcomes(fit.working).probability[0, :, 0], smallest, 1 - smallest
-    )
-    observed = (cells.counts[0] / cells.tested)[cells.counts.all(axis=0)]
-    shares = np.concatenate([expected, observed, [0.1]])
-    low, high = model.family.quantile(np.array([shares.min(), shares.max()]))
-    span = np.array([low, high]) + np.array([-0.25, 0.25]) * max(high - low, 1.0)
+def _probability(panel: Axes, plot: ProbabilityPlot, time_name: str) -> None:
+    low, high = plot.scale(np.array(plot.shares))
 
-    for i, condition in enumerate(conditions.T):
-        members = np.flatnonzero(group == i)
-        name = "" if pooled else describe(cells.condition(members[0]))
-        panel.plot(fit.time_at(condition, span), span, color=COLOURS[i], label=label(name) or None)
-        members = members[times[members].argsort()]
-        # Stresses that share an inspection time stand a little apart, so that no bar hides another.
-        aside = (times.max() / times.min()) ** (0.025 * (i - (conditions.shape[1] - 1) / 2))
-        _shares(panel, fit, aside * times[members], cells.counts[:, members], span, COLOURS[i])
-    ends = [times.min(), times.max()]
-    if len(use) and not (use == conditions.T).all(axis=1).any():
-        panel.plot(fit.time_at(use, span), span, "--", color=_USE, label="use")
-        ends.append(fit.time_at(use, model.family.quantile(0.3)))
+    def draw(curve: Curve, colour: Any, style: str, name: str | None) -> None:
+        share, below, above = (np.clip(plot.scale(s), low - 20, high + 20) for s in curve[1:])
+        panel.plot(curve.time, share, style, color=colour, linewidth=1.4, label=name)
+        panel.fill_between(curve.time, below, above, color=colour, alpha=0.1, linewidth=0)
+
+    count = len(plot.series)
+    # Past the distinct colours, neighbouring conditions get neighbouring ones.
+    colours: Any = (
+        COLOURS if count < len(COLOURS) else mpl.colormaps["turbo"](np.linspace(0.05, 0.95, count))
+    )
+    for i, (series, colour) in enumerate(zip(plot.series, colours, strict=False)):
+        named = series.name and i % -(-count // _MOST_IN_LEGEND) == 0
+        draw(series.curve, colour, "-", None)
+        # Hollow markers of different shapes stay visible where two conditions share a point.
+        shape = _MARKERS[i % len(_MARKERS)]
+        if named:
+            panel.plot(
+                [], [], f"{shape}-", color=colour, fillstyle="none", label=label(series.name, 34)
+            )
+        height = plot.scale(series.share)
+        size = 6 if len(height) < _MANY_POINTS else 2
+        # A share of 0 or 1 lies off this scale: an arrow at the edge points to it.
+        marks = {shape: (low <= height) & (height <= high), "v": height < low, "^": height > high}
+        for marker, chosen in marks.items():
+            style: Any = {
+                "markersize": size,
+                "fillstyle": "none",
+                "markeredgewidth": 1.3,
+                "clip_on": False,
+                "in_layout": False,
+            }
+            panel.plot(
+                series.time[chosen], height[chosen].clip(low, high), marker, color=colour, **style
+            )
+    curves = [series.curve for series in plot.series]
+    if plot.use:
+        draw(plot.use, _USE, "--", "use")
+        curves.append(plot.use)
 
     ticks: dict[str, float] = {}
     for percent in _PERCENT_TICKS:
-        z = model.family.quantile(percent / 100)
-        if all(abs(z - other) > np.ptp(span) / 16 for other in ticks.values()):
+        z = plot.scale(percent / 100)
+        if low <= z <= high and all(abs(z - other) > (high - low) / 22 for other in ticks.values()):
             ticks[f"{percent:g}"] = z
     panel.set_yticks(list(ticks.values()), list(ticks))
-    panel.set_title(title, pad=9)
-    panel.set(xscale="log", xlim=(min(ends) / 1.5, max(ends) * 1.5), ylim=span)
-    panel.set(xlabel=label(cells.time_name), ylabel="percent failed")
+    times = np.concatenate([curve.time for curve in curves])
+    panel.set_title(plot.title, pad=9)
+    panel.set(xscale="log", xlim=(times.min(), times.max()), ylim=(low, high))
+    panel.set(xlabel=label(time_name), ylabel="percent failed")
     plain_log_ticks(panel.xaxis)
-    if panel.get_legend_handles_labels()[0]:
-        panel.legend(fontsize="x-small", edgecolor="none")
+    panel.fill_between([], [], color=GREY, alpha=0.2, linewidth=0, label=plot.band_name)
+    legend = panel.legend(
+        title="\n".join(label(line, 44) for line in plot.parameters) + "\n",
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        frameon=False,
+        fontsize="small",
+        title_fontsize="small",
+    )
+    legend.set(alignment="left", in_layout=False)
 
 
-def _shares(
-    panel: Axes, fit: FittedModel, times: Floats, counts: Floats, span: Floats, colour: str
-) -> None:
-    """Draw shares with exact 95% bars, or the isotonic regression if the cells are thin."""
-    quantile, (failed, survived) = fit.model.family.quantile, counts
-    tested = failed + survived
-    if np.median(tested) < 5 or len(times) > _MOST_POINTS:
-        isotonic = isotonic_regression(failed / tested, weights=tested)
-        corners = np.append(isotonic.blocks[:-1], len(times) - 1)
-        z = np.clip(quantile(isotonic.x[corners].clip(0, 1)), *span)
-        panel.step(times[corners], z, where="post", color=colour, linewidth=1, alpha=0.7)
-        return
-    low = np.where(failed, betaincinv(failed, survived + 1, 0.025), 0.0)
-    high = np.where(survived, betaincinv(failed + 1, survived, 0.975), 1.0)
-    z, low, high = (np.clip(quantile(share), *span) for share in (failed / tested, low, high))
-    panel.vlines(times, low, high, color=colour, linewidth=1, alpha=0.45)
-    # A share of 0 or 1 lies off this scale: an arrow at the edge points to it.
-    for marker, chosen in (("o", counts.all(axis=0)), ("v", failed == 0), ("^", survived == 0)):
-        panel.plot(
-            times[chosen],
-            z[chosen],
-            marker,
-            color=colour,
-            markersize=5,
-            clip_on=False,
-            in_layout=False,
-        )
-
-
-def _life_against_stress(panel: Axes, fit: FittedModel, use: Floats) -> None:
-    """Vary the first numeric stress, and hold the others at use."""
-    cells = fit.model.cells
-    row = min(range(len(use)), key=lambda i: cells.stresses[i].law == "category")
-    stress, tested = cells.stresses[row], np.unique(cells.settings[row])
-    ends = np.append(tested, use[row])
-    values = tested if stress.levels else np.linspace(ends.min(), ends.max(), 50)
-    conditions = np.repeat(use[None], len(values), axis=0)
-    conditions[:, row] = values
-    for p, style in ((0.9, ":"), (0.5, "-"), (0.1, "--")):
-        lives = [fit.time_at(condition, fit.model.family.quantile(p)) for condition in conditions]
-        marker = "o" if stress.levels else ""
-        panel.plot(values, lives, marker + style, color=COLOURS[0], label=f"B{100 * p:g}")
-    if len(cells) <= _MOST_POINTS:
-        panel.plot(
-            cells.settings[row], cells.time, "x", color=GREY, markersize=4, label="inspected"
-        )
-    panel.axvline(use[row], color=_USE, linestyle="--", linewidth=1)
-    if stress.levels:
-        every = slice(None, None, len(tested) // 8 + 1)
-        panel.set_xticks(tested[every], [label(level, 10) for level in stress.levels[every]])
-    title = "Life against stress" + (", others at use" if len(use) > 1 else "")
-    panel.set(yscale="log", xlabel=label(stress.name), ylabel=label(cells.time_name), title=title)
+def _life_against_stress(panel: Axes, plot: StressPlot, time_name: str) -> None:
+    for (name, lives), style in zip(plot.lives.items(), (":", "-", "--"), strict=True):
+        marker = "_" if plot.levels else ""
+        panel.plot(plot.values, lives, marker + style, color=COLOURS[0], markersize=14, label=name)
+    panel.plot(
+        *plot.survivors, "^", color=GREY, markersize=4, fillstyle="none", label="no failures"
+    )
+    panel.plot(*plot.failures, "x", color=COLOURS[1], markersize=4, label="failures")
+    panel.axvline(plot.use, color=_USE, linestyle="--", linewidth=1)
+    if plot.levels:
+        every = slice(None, None, len(plot.levels) // 8 + 1)
+        panel.set_xticks(plot.values[every], [label(level, 10) for level in plot.levels[every]])
+    title = (
+        label(f"Life against {plot.name}", 34) + "\n(other stresses at use)" * plot.others_at_use
+    )
+    panel.set(yscale="log", xlabel=label(plot.name), ylabel=label(time_name), title=title)
     plain_log_ticks(panel.yaxis)
     panel.legend(fontsize="small", edgecolor="none", ncols=2, columnspacing=1, framealpha=0.6)
 
 
-def _reliability(
-    panel: Axes, fit: FittedModel, use: Floats, life: float, band: Band, band_name: str
-) -> None:
-    family, cells = fit.model.family, fit.model.cells
-    first, last = fit.time_at(use, family.quantile(np.array([0.01, 0.95])))
-    times = np.geomspace(max(min(first, life / 2), 1e-100), min(last, 1e100), 30)
-    low, value, high = np.transpose([band(time) for time in times])
-    panel.fill_between(times, low, high, alpha=0.2, label=band_name)
-    panel.plot(times, value, color=COLOURS[0], label="estimate")
-    title = label(f"Reliability{describe(show_condition(cells.stresses, use), ' at ')}")
-    panel.set(xscale="log", xlabel=label(cells.time_name), ylim=(0, 1.02), title=title)
-    panel.set(ylabel="share surviving")
+def _reliability(panel: Axes, plot: ReliabilityPlot, time_name: str) -> None:
+    time, share, low, high = plot.curve
+    panel.fill_between(time, 1 - high, 1 - low, alpha=0.2, linewidth=0, label=plot.band_name)
+    panel.plot(time, 1 - share, color=COLOURS[0], label="estimate")
+    for i, (name, age, reliability) in enumerate(plot.answers):
+        panel.plot(
+            age, reliability, "o", color=COLOURS[1 + i % 5], label=label(name) if i < 5 else None
+        )
+    if time[0] < plot.oldest < time[-1]:
+        panel.axvline(plot.oldest, color=GREY, linestyle=":", label="oldest age tested")
+    bottom = min([1 - share[-1], *(reliability for _, _, reliability in plot.answers)])
+    margin = max(1 - bottom, 1e-9)
+    panel.set(
+        xscale="log",
+        xlim=(time[0], time[-1]),
+        xlabel=label(time_name),
+        title=textwrap.fill(label(plot.title, 70), 36),
+    )
+    panel.set(ylim=(max(bottom - 0.3 * margin, 0), 1 + 0.02 * margin), ylabel="share surviving")
+    panel.ticklabel_format(axis="y", useOffset=False)
     plain_log_ticks(panel.xaxis)
     panel.legend(fontsize="small", loc="lower left", edgecolor="none")

@@ -29,22 +29,28 @@ def plain_log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def plot_estimate(title: str, low: float, estimate: float, high: float, level: float) -> Figure:
-    """Draw the interval, with an arrow where it has no end."""
-    figure, (panel,) = new_figure()
-    figure.set_figheight(1.8)
-    points = {"lower bound": low, "estimate": estimate, "upper bound": high}
-    finite = {name: value for name, value in points.items() if np.isfinite(value)}
-    far = 1.25 * max(finite.values()) or 1.0
-    panel.plot([min(low, far), min(high, far)], [0, 0], linewidth=3)
-    for name, value in finite.items():
-        is_estimate = name == "estimate"
-        panel.plot(value, 0, "o" if is_estimate else "|", color=COLOURS[0], markersize=12)
-        offset = (0, 12 if is_estimate else -20)
-        panel.annotate(written(value), (value, 0), offset, textcoords="offset points", ha="center")
-    if np.isinf(high):
-        panel.plot(far, 0, ">", color=COLOURS[0], markersize=10)
-    panel.set(yticks=[], xlabel=label(title, 90), title=f"{100 * level:g}% confidence")
+def plot_estimates(estimates: Sequence[tuple[str, float, float, float]], level: float) -> Figure:
+    """Draw each (name, value, low, high) on its own line, with an arrow where it has no end."""
+    estimates = estimates[:_MOST_PANELS]
+    figure, panels = new_figure(len(estimates), per_row=1)
+    figure.set_figheight(0.5 + 1.3 * len(estimates))
+    for panel, (name, value, low, high) in zip(panels, estimates, strict=True):
+        finite = [number for number in (low, value, high) if np.isfinite(number)] or [0.0]
+        margin = 0.25 * (np.ptp(finite) or abs(finite[0]) or 1.0)
+        ends = max(low, min(finite) - margin), min(high, max(finite) + margin)
+        panel.plot(ends, [0, 0], linewidth=3)
+        marks = ((low, ends[0], "|<", -18), (high, ends[1], "|>", -18), (value, value, "o ", 10))
+        for number, position, markers, offset in marks:
+            panel.plot(
+                position, 0, markers[bool(np.isinf(number))], color=COLOURS[0], markersize=10
+            )
+            if np.isfinite(number):
+                text = written(number)
+                panel.annotate(
+                    text, (number, 0), (0, offset), textcoords="offset points", ha="center"
+                )
+        panel.set(yticks=[], xlabel=label(name, 90))
+    panels[0].set_title(f"{100 * level:g}% confidence")
     return figure
 
 
@@ -109,13 +115,14 @@ def plot_plan(
     return figure
 
 
-def plot_demonstration(devices: float, reliability: float, confidence_level: float) -> Figure:
-    """Draw the reliability that each number of survivors would show."""
+def plot_demonstration(
+    devices: Floats, shown: Sequence[float], point: tuple[int, float], failures: int, level: float
+) -> Figure:
+    """Draw the reliability that each number of devices would show, and the planned `point`."""
     figure, (panel,) = new_figure()
-    multiples = np.linspace(0.25, 3, 200)
-    panel.plot(devices * multiples, reliability ** (1 / multiples))
-    panel.plot(devices, reliability, "o")
-    level = f"{100 * confidence_level:g}%"
-    panel.set(xlabel="devices, all surviving", ylabel=f"{level} lower bound on reliability")
+    panel.plot(devices, shown)
+    panel.plot(*point, "o")
+    outcome = f"all but {failures:,} surviving" if failures else "all surviving"
+    panel.set(xlabel=f"devices, {outcome}", ylabel=f"{100 * level:g}% lower bound on reliability")
     panel.ticklabel_format(useOffset=False)
     return figure

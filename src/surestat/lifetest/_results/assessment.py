@@ -1,11 +1,11 @@
 """A percentile at use, with all that should be seen before it is signed.
 
-That is the same answer by maximum likelihood, without a flagged cell and in the other families,
-and the tests of fit. A check that the data cannot support is None.
+That is the same answer by maximum likelihood, without a flagged cell and in each family, and the
+tests of fit.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from surestat._core.errors import NoEstimateError
@@ -13,22 +13,22 @@ from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary
 from surestat._core.types import Floats
-from surestat.lifetest._inference.analysis import Analysis
-from surestat.lifetest._inference.bounds import BoundSettings
+from surestat.lifetest._inference.settings import BoundSettings
 from surestat.lifetest._likelihood.families import FAMILIES
-from surestat.lifetest._model.model import check_shape
 from surestat.lifetest._results import questions, tests
+from surestat.lifetest._results.estimate import Estimates
 from surestat.lifetest._results.findings import Alternative, Findings
 from surestat.lifetest._results.scenario import Scenario
 from surestat.lifetest._results.summary import summarise
-
-# Above this many cells, a band of inverted tests would take minutes to draw.
-_MOST_CELLS_TO_INVERT = 5_000
+from surestat.lifetest._selection.analysis import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 T = TypeVar("T")
+
+# The cells that a terminal lists, and that a report does.
+_CELLS_IN_TEXT, _CELLS_IN_REPORT = 20, 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +38,8 @@ class Assessment(Findings, Result):
     _fit: Scenario
     _analysis: Analysis
     _condition: Floats
+    _shares: Sequence[float]
+    _missions: Sequence[float]
     _at_use: bool
 
     @property
@@ -52,77 +54,87 @@ class Assessment(Findings, Result):
 
     def summary(self) -> Summary:
         """Return the answer, how it moves under other choices, and the fit behind it."""
-        return summarise(self, self._fit, self._analysis, at_use=self._at_use)
+        return summarise(self, self._fit, self._analysis, self._at_use, _CELLS_IN_REPORT)
 
     def plot(self) -> "Figure":
-        """Draw the probability plot, life against stress, and reliability with its band."""
-        from surestat.lifetest._report.fit_plot import plot_fit
+        """Draw the probability plot, life against each stress, and reliability with its band."""
+        from surestat.lifetest._results.plotting import plot_findings
 
-        life, analysis = self.life, self._analysis
-        inverts = life.method in ("rao", "profile") and len(analysis.cells) <= _MOST_CELLS_TO_INVERT
-        settings = BoundSettings(
-            life.confidence_level, "two-sided", life.method if inverts else "wald"
-        )
+        return plot_findings(self, self._analysis, self._condition, self._shares, self._missions)
 
-        def band(time: float) -> tuple[float, float, float]:
-            estimate = questions.reliability(analysis, time, self._condition, settings)
-            return estimate.low, estimate.value, estimate.high
-
-        name = f"{100 * life.confidence_level:g}% two-sided, {settings.method.capitalize()}"
-        return plot_fit(analysis.fitted, self._condition, life.value, band, name)
+    def __repr__(self) -> str:
+        return summarise(self, self._fit, self._analysis, self._at_use, _CELLS_IN_TEXT).text()
 
 
 def assess(
     fit: Scenario,
     analysis: Analysis,
-    at: Floats | None,
-    p: float,
-    mission: float | None,
+    conditions: Sequence[Floats] | None,
+    shares: Sequence[float],
+    missions: Sequence[float],
     settings: BoundSettings,
 ) -> Assessment:
     """Compute an `Assessment`, by default at the mildest tested condition."""
-    fitted = analysis.fitted
-    harshest, mildest = fitted.extreme_conditions()
-    at_use = at is not None or not analysis.cells.stresses
-    condition = mildest if at is None else at
-    life = questions.quantile(analysis, p, condition, settings)
+    harshest, mildest = analysis.fitted.extreme_conditions()
+    at_use = conditions is not None or not analysis.cells.stresses
+    conditions = conditions or [mildest]
+    at, p = conditions[0], shares[0]
+    rows = []
+    for condition in conditions:
+        rows += [questions.quantile(analysis, share, condition, settings) for share in shares]
+        rows += [questions.reliability(analysis, time, condition, settings) for time in missions]
 
-    def alternative(other: Analysis, aic: float | None = None) -> Alternative:
-        answer = life if other is analysis else questions.quantile(other, p, condition, settings)
-        return Alternative(other.fitted.gamma, other.fitted.params, answer, aic)
+    def alternative(other: Analysis) -> Alternative:
+        life = rows[0] if other is analysis else questions.quantile(other, p, at, settings)
+        return Alternative(other.fitted.gamma, other.fitted.params, life)
 
-    def in_family(family: str) -> Alternative:
-        # A known shape belongs to its own family; the others estimate theirs.
-        varies = fitted.model.shape == "varying" and family != "exponential"
-        other = analysis
-        if family != fitted.model.family_name:
-            shape = check_shape(family, "varying" if varies else "constant")
-            other = analysis.changed(family=family, shape=shape)
-        best = _if_possible(lambda: other.maximum_likelihood.fitted)
-        return alternative(other, 2 * (len(best.working) - best.loglik) if best else None)
+    def in_family(name: str) -> Alternative:
+        alone = [family.name for family in analysis.families] == [name]
+        other = analysis if alone else analysis.in_family(name)
+        best = _if_possible(lambda: other.likelihood_fit)
+        extra = other.reports_duds + (other.cells.lot is not None)
+        aic = 2 * (len(best.working) + extra - best.loglik) if best else None
+        return replace(alternative(other), aic=aic)
 
-    def without(cell: int) -> Alternative:
-        return alternative(analysis.changed(analysis.cells.without(cell)))
+    def by_likelihood() -> Alternative:
+        if not analysis.fitted.gamma:
+            return families[analysis.best.name] or alternative(analysis)
+        return alternative(plain(analysis, gamma=0.0))
 
+    def plain(whole: Analysis, **options: Any) -> Analysis:
+        """Return the reported family on its own, without an allowance for duds."""
+        duds = whole.specification.duds
+        none = duds == "auto" and not whole.reports_duds
+        return whole.in_family(whole.best.name, duds=0.0 if none else duds, **options)
+
+    families = {name: _if_possible(in_family, name) for name in FAMILIES}
     bad_cell = _if_possible(tests.bad_cell_test, analysis)
     flagged = bad_cell.flagged if bad_cell else None
+    wald = BoundSettings(settings.confidence_level, "two-sided", "wald")
+    reported = plain(analysis, gamma=analysis.fitted.gamma)
     return Assessment(
-        life,
-        None if mission is None else questions.reliability(analysis, mission, condition, settings),
-        questions.mean(analysis, condition, settings),
-        questions.acceleration_factor(analysis, harshest, condition, p, settings)
-        if (harshest != condition).any()
+        life=rows[0],
+        reliability=rows[len(shares)] if missions else None,
+        mean=questions.mean(analysis, at, settings),
+        acceleration_factor=questions.acceleration_factor(analysis, harshest, at, p, settings)
+        if (harshest != at).any()
         else None,
-        _if_possible(lambda: alternative(analysis.maximum_likelihood)),
-        bad_cell,
-        None if flagged is None else _if_possible(without, flagged),
-        _if_possible(tests.lack_of_fit, analysis, None, settings.rng),
-        _if_possible(tests.constant_shape_test, analysis),
-        {family: _if_possible(in_family, family) for family in FAMILIES},
-        fit,
-        analysis,
-        condition,
-        at_use,
+        estimates=Estimates(rows),
+        physical_parameters=Estimates(questions.physical_parameters(reported, at, wald)),
+        maximum_likelihood=_if_possible(by_likelihood),
+        bad_cell_test=bad_cell,
+        without_flagged_cell=None
+        if flagged is None
+        else _if_possible(lambda: alternative(analysis.changed(analysis.cells.without(flagged)))),
+        lack_of_fit=_if_possible(tests.lack_of_fit, analysis, None, settings.rng),
+        constant_shape_test=_if_possible(tests.constant_shape_test, analysis),
+        families=families,
+        _fit=fit,
+        _analysis=analysis,
+        _condition=at,
+        _shares=shares,
+        _missions=missions,
+        _at_use=at_use,
     )
 
 

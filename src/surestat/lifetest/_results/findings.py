@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from surestat.lifetest._results.estimate import Estimate
+from surestat.lifetest._results.estimate import Estimate, Estimates
 from surestat.lifetest._results.tests import BadCellTest, HypothesisTest, LackOfFit
 
 
@@ -18,12 +18,19 @@ class Alternative:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Findings:
-    """The answer and its checks. A check that the data cannot support is None."""
+    """The answer and its checks. A check that the data cannot support is None.
+
+    `estimates` holds every percentile and reliability that was asked for, of which `life` and
+    `reliability` are the first. The intervals of `physical_parameters` are Wald's, in the best
+    family alone.
+    """
 
     life: Estimate
     reliability: Estimate | None
     mean: Estimate
     acceleration_factor: Estimate | None
+    estimates: Estimates
+    physical_parameters: Estimates
     maximum_likelihood: Alternative | None
     bad_cell_test: BadCellTest | None
     without_flagged_cell: Alternative | None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -10,33 +10,17 @@ from surestat._core.checks import check_count
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary, Table
-from surestat._core.types import Floats, Integers, Seed
-from surestat.lifetest._inference.bounds import MAX_RESAMPLES
-from surestat.lifetest._inference.gamma import cell_weights
+from surestat._core.types import Floats, Seed
 from surestat.lifetest._inference.hypotheses import Hypothesis
 from surestat.lifetest._inference.influence import influence
+from surestat.lifetest._inference.settings import MAX_RESAMPLES
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._model.model import Shape
 from surestat.lifetest._planning.power import asymptotic_power, devices_for_power, simulated_power
+from surestat.lifetest._results.cell_table import CellTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class CellTable:
-    """One entry per cell, sorted by stress and then time.
-
-    `probability` is the model's chance of failure. `weight` multiplies the cell's likelihood
-    score: 1 at a probability of one half or at gamma 0, and less towards 0 and 1.
-    """
-
-    stress: dict[Any, list[Any]]
-    time: Floats
-    tested: Integers
-    failed: Integers
-    probability: Floats
-    weight: Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,8 +52,8 @@ class Scenario(Result):
 
     @property
     def devices(self) -> int:
-        """The number of devices in all cells."""
-        return int(self._fitted.model.cells.counts.sum())
+        """The number of distinct devices."""
+        return self._fitted.model.cells.devices
 
     @property
     def guarantee(self) -> Guarantee:
@@ -95,17 +79,7 @@ class Scenario(Result):
     @cached_property
     def cells(self) -> CellTable:
         """The merged cells, with the model's probability and the weight of each."""
-        cells = self._fitted.model.cells
-        probability = self._fitted.model.likelihood(0.0).outcomes(self._fitted.working).probability
-        columns = zip(cells.stresses, cells.settings, strict=False)
-        return CellTable(
-            {stress.name: list(map(stress.shown, values.tolist())) for stress, values in columns},
-            cells.time.copy(),
-            cells.tested.astype(np.int64),
-            cells.counts[0].astype(np.int64),
-            probability[0, :, 0],
-            cell_weights(probability, self.gamma)[:, 0],
-        )
+        return CellTable.of(self._fitted)
 
     def influence(self, *, failed: bool = True) -> dict[str, Floats]:
         """Return the influence function of each parameter, with one value per cell.

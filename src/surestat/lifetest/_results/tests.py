@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from surestat._core.reporting.result import Result
 from surestat._core.reporting.summary import Summary, Table, format_number
 from surestat._core.types import Floats, Seed
 from surestat.lifetest._inference import diagnostics, hypotheses
-from surestat.lifetest._inference.analysis import Analysis
 from surestat.lifetest._inference.hypotheses import ChiSquare, Hypothesis
-from surestat.lifetest._input.stress import describe
-from surestat.lifetest._results.guarantees import in_well_filled_cells, promise
+from surestat.lifetest._report.wording import name_cell
+from surestat.lifetest._results.guarantees import promise, under_the_model
+from surestat.lifetest._selection.analysis import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -67,8 +67,9 @@ class HypothesisTest(Result):
 class LackOfFit(Result):
     """The deviance and Pearson's statistic at the maximum-likelihood fit.
 
-    `pvalue` is the deviance's. Both p-values are NaN where `method` is ``"none"``: for a
-    saturated model, or for very many sparse cells unless resamples are asked for.
+    `pvalue` is the deviance's. Where `method` is ``"link"``, the deviance is measured from a wider
+    model and not from the cells, and there is no Pearson statistic. Where it is ``"none"``, the
+    model is saturated and both p-values are NaN.
     """
 
     deviance: float
@@ -76,19 +77,22 @@ class LackOfFit(Result):
     df: int
     pvalue: float
     pearson_pvalue: float
-    method: Literal["chi-square", "bootstrap", "none"]
+    method: diagnostics.FitMethod
     residuals: Floats
     guarantee: Guarantee
 
     def summary(self) -> Summary:
         """Return the statistics and their p-values."""
-        verdict = f"p = {self.pvalue:.3g} and {self.pearson_pvalue:.3g} by {self.method}"
-        if self.method == "none":
-            verdict = "not tested, since the cells are many and sparse"
         answer = (
             f"Lack of fit: deviance {format_number(self.deviance)} and Pearson "
-            f"{format_number(self.pearson)} on {self.df:,} df, {verdict}."
+            f"{format_number(self.pearson)} on {self.df:,} df, p = {self.pvalue:.3g} and "
+            f"{self.pearson_pvalue:.3g} by {self.method}."
         )
+        if self.method == "link":
+            answer = (
+                f"Lack of fit: a more flexible curve lowers the deviance by "
+                f"{format_number(self.deviance)} on {self.df} df, p = {self.pvalue:.3g}."
+            )
         if not self.df:
             answer = "Lack of fit cannot be tested: the model has as many parameters as cells."
         return Summary("Lack of fit", answer, self.guarantee)
@@ -104,38 +108,44 @@ class LackOfFit(Result):
 class BadCellTest(Result):
     """The fall in deviance when each cell is left out, against a Bonferroni `threshold`.
 
-    `flagged` is the position of the worst cell if it is above the threshold, else None. With very
-    many cells only the worst fitted are tried, and the other `statistics` are NaN.
+    Without binomial cells, the statistic is the squared normal score of the chance that a device
+    fails so early or lasts so long. `flagged` is the position of the worst cell if it is above
+    the threshold, else None. With very many cells only the worst fitted are tried, and the other
+    `statistics` are NaN.
     """
 
     statistics: Floats
     threshold: float
     flagged: int | None
     description: str
+    statistic_name: str
     guarantee: Guarantee
 
     def summary(self) -> Summary:
         """Name the flagged cell, if there is one."""
-        evidence = f"{np.nanmax(self.statistics):.3g}, threshold {self.threshold:.3g}"
-        answer = f"No cell is at odds with the others (largest fall in deviance {evidence})."
+        largest = np.nanmax(self.statistics)
+        evidence = f"{self.statistic_name} {largest:.3g}, threshold {self.threshold:.3g}"
+        answer = f"No cell is at odds with the others (largest {evidence})."
         if self.flagged is not None:
-            answer = (
-                f"The cell at {self.description} is at odds with the others (fall in deviance "
-                f"{evidence})."
-            )
+            answer = f"The cell at {self.description} is at odds with the others ({evidence})."
         return Summary("Bad-cell test", answer, self.guarantee)
 
     def plot(self) -> "Figure":
         """Draw each cell's statistic against the threshold."""
         from surestat.lifetest._report.plots import plot_by_cell
 
-        return plot_by_cell(self.statistics, "fall in deviance without it", (self.threshold,))
+        return plot_by_cell(self.statistics, self.statistic_name, (self.threshold,))
 
 
 def hypothesis_test(analysis: Analysis, method: str, hypothesis: Hypothesis) -> HypothesisTest:
     """Run the ``"Wald"`` or the ``"Rao"`` test."""
-    test = hypotheses.wald_test if method == "Wald" else hypotheses.rao_test
-    outcome = test(analysis.fitted, hypothesis)
+    if analysis.no_failures:
+        analysis.fitted.require_information()
+    if method == "Wald":
+        outcome = hypotheses.wald_test(analysis.fitted, hypothesis)
+    else:
+        profiles = analysis.profiles(analysis.best, with_duds=analysis.reports_duds)
+        outcome = hypotheses.profiled_rao_test(analysis.fitted, hypothesis, profiles)
     return _reported(analysis, method, _in_words(hypothesis), outcome)
 
 
@@ -145,29 +155,26 @@ def constant_shape_test(analysis: Analysis) -> HypothesisTest:
     if fitted.model.fixed_shape or fitted.model.n_scale == 1:
         raise NoEstimateError("A constant shape can be tested only with a stress and a free shape.")
     if fitted.model.shape == "varying":
-        fitted = analysis.changed(shape="constant", gamma=fitted.gamma).fitted
+        family, gamma, duds = analysis.best.name, fitted.gamma, fitted.model.duds
+        fitted = analysis.changed(shape="constant", family=family, gamma=gamma, duds=duds).fitted
     return _reported(analysis, "Rao", "a constant shape", diagnostics.constant_shape_test(fitted))
 
 
 def lack_of_fit(analysis: Analysis, n_resamples: int | None, rng: Seed) -> LackOfFit:
     """Test the maximum-likelihood fit against the cells."""
-    test = diagnostics.lack_of_fit(analysis.maximum_likelihood.fitted, n_resamples, rng)
+    test = diagnostics.lack_of_fit(analysis.likelihood_fit, n_resamples, rng)
     if test.method == "none":
         return LackOfFit(*test, Guarantee("none", "No test was made."))
-    return LackOfFit(*test, in_well_filled_cells("The test keeps its level"))
+    return LackOfFit(*test, under_the_model("The test keeps its level"))
 
 
 def bad_cell_test(analysis: Analysis) -> BadCellTest:
     """Test each cell against the maximum-likelihood fit of the others."""
-    test, cells = diagnostics.bad_cell_test(analysis.maximum_likelihood.fitted), analysis.cells
-    description = ""
-    if (cell := test.flagged) is not None:
-        description = (
-            f"time {format_number(cells.time[cell], 6)}{describe(cells.condition(cell), ' and ')} "
-            f"({cells.counts[0, cell]:,.0f} of {cells.tested[cell]:,.0f} failed)"
-        )
+    test, cells = diagnostics.bad_cell_test(analysis.likelihood_fit), analysis.cells
+    description = "" if test.flagged is None else name_cell(cells, test.flagged)
+    statistic = "fall in deviance" if cells.binomial else "squared normal score"
     claim = f"False alarms come in at most {diagnostics.FALSE_ALARMS:.0%} of tests"
-    return BadCellTest(*test, description, in_well_filled_cells(claim))
+    return BadCellTest(*test, description, statistic, under_the_model(claim))
 
 
 def _reported(analysis: Analysis, method: str, hypothesis: str, test: ChiSquare) -> HypothesisTest:

@@ -16,10 +16,10 @@ from surestat.lifetest._inference.targets import Percentile
 from surestat.lifetest._likelihood.base import sandwich
 from surestat.lifetest._model.fitted import FittedModel
 from surestat.lifetest._model.model import Model
-from surestat.lifetest._optimize.existence import why_no_refinement, why_no_regression
+from surestat.lifetest._optimize.existence import why_no_refinement
 from surestat.lifetest._optimize.newton import Minimum
 from surestat.lifetest._optimize.restricted import jacobian
-from surestat.lifetest._optimize.search import refine, regression
+from surestat.lifetest._optimize.search import refine
 
 Gamma = Literal["auto", "tuned"] | float
 
@@ -59,11 +59,8 @@ def cell_weights(probability: Floats, gamma: float) -> Floats:
     return 2**gamma * (terms[0] + terms[1])
 
 
-def choose_and_fit(model: Model, gamma: Gamma, use: Floats | None) -> Choice:
-    """Fit at the given gamma, or at the one that a rule picks; else raise `NoEstimateError`."""
-    first = regression(model)
-    if not (first.found[0] and model.rises(first.theta)[0]):
-        raise why_no_regression(model, first)
+def choose_and_fit(model: Model, gamma: Gamma, use: Floats | None, first: Minimum) -> Choice:
+    """Fit at the given gamma or at the one that a rule picks, given the `first` regression."""
     base = 0.0 if isinstance(gamma, str) else gamma
     end = refine(model, base, first)
     if not end.found[0]:
@@ -82,7 +79,7 @@ def choose_and_fit(model: Model, gamma: Gamma, use: Floats | None) -> Choice:
 @np.errstate(all="ignore")
 def _automatic(model: Model, first: Minimum, likelihood: Floats) -> Choice:
     failures = model.cells.counts[0]
-    weights = cell_weights(model.likelihood(0.0).outcomes(likelihood).probability, _ROBUST)
+    weights = cell_weights(model.binomial(0.0).outcomes(likelihood).probability, _ROBUST)
     kept = failures.dot(weights[:, 0]) / failures.sum()
     if kept < _LEAST_MEAN_WEIGHT:
         reason = f"the default, since {_ROBUST} would leave the failures {kept:.0%} of their weight"
@@ -99,7 +96,7 @@ def _automatic(model: Model, first: Minimum, likelihood: Floats) -> Choice:
 def _tuned(model: Model, first: Minimum, use: Floats) -> Choice:
     """Iterate the Warwick-Jones rule: least (estimate - pilot)^2 + variance, for log B10."""
     ends = {gamma: end for gamma in _GRID if (end := refine(model, gamma, first)).found[0]}
-    target = Percentile(model, model.covariates_at(use), model.family.quantile(0.1))
+    target = Percentile(model, model.covariates_at(use), 0.1)
     estimates, variances = {}, {}
     for gamma, end in ends.items():
         natural = model.to_natural(end.theta)
