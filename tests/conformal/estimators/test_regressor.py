@@ -278,6 +278,7 @@ class Broken:
         ({"estimator": Broken([1, 2]), "prefit": True}, "one number for each row"),
         ({"by": "twon"}, "no column 'twon' in X. Did you mean 'town'"),
         ({"by": ["town", "garden"]}, "by is a list"),
+        ({"by": "area"}, "none of its 30 levels has 9"),
         ({"random_state": "x"}, "random_state is 'x'"),
     ],
 )

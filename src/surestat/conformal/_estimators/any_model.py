@@ -139,6 +139,11 @@ class AnyModel(ConformalEstimator):
         """
         self._labels: Sequence[str] = ()
         data, groups, self._labels = self._grouped(X, data)
+        if self.by is not None and np.bincount(groups).max() < rows_needed(0.9):
+            raise InputError(
+                f"by is {self.by!r}, but none of its {len(self._labels):,} levels has "
+                f"{rows_needed(0.9)} training rows. Give a column with fewer levels."
+            )
         rng = np.random.default_rng([salted_seed(self.random_state, target), *self._salt(data)])
         scored: Integers
         if self.prefit:
