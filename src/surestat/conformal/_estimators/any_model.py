@@ -5,6 +5,7 @@ Our own learner gets the rows as a checked `Table`. The user's estimator gets th
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -154,7 +155,7 @@ class AnyModel(ConformalEstimator):
             if self.estimator is None:
                 model = self._fit_learner(data, target, fitting)
             else:
-                model = self.estimator_ = clone(self.estimator, safe=False)
+                model = self.estimator_ = _unfitted_copy(self.estimator)
                 model.fit(take_rows(data, fitting), take_rows(y, fitting))
         self.scored_rows_ = scored
         self._group_sizes = np.bincount(groups[scored], minlength=len(self._labels))
@@ -257,6 +258,13 @@ def gathered(parts: Iterator[tuple[Integers, Any]]) -> Any:
     """Put arrays that come with their rows' positions into the rows' order."""
     positions, arrays = map(np.concatenate, zip(*parts, strict=True))
     return arrays[positions.argsort()]
+
+
+def _unfitted_copy(estimator: Any) -> Any:
+    try:
+        return clone(estimator, safe=False)
+    except RuntimeError:  # Its constructor changes an option, as CatBoost's does.
+        return deepcopy(estimator)
 
 
 def _indexable(X: Any) -> Any:

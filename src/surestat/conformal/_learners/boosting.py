@@ -15,6 +15,7 @@ from surestat._core.types import Floats
 
 _FEWEST_ROWS = 30
 _MOST_ROUNDS = 600
+_MOST_LEAVES_A_ROUND = 200  # over all the classes, which bounds the size of the model
 _ROUNDS_A_CHECK = 4
 _PATIENCE = 12  # rounds without a gain
 _LEAST_GAIN = 0.002  # as a share of the loss
@@ -44,7 +45,7 @@ def fit_boosting(
     n = len(target)
     if n < _FEWEST_ROWS or not trees.shape[1] or (lightgbm := _lightgbm()) is None:
         return None
-    parameters = _defaults(n, workers) | options
+    parameters = _defaults(n, options.get("num_class", 1), workers) | options
     data = lightgbm.Dataset(trees, target, params=parameters).construct()
     # With many rows beyond the held ones, fewer folds lose little training data.
     count = 4 if n < 2 * held_rows else 2 if n < 4 * held_rows else 1
@@ -60,11 +61,13 @@ def fit_boosting(
     return Boosting([b.free_dataset() for b in boosters], rounds), np.concatenate(held_out)
 
 
-def _defaults(rows: int, workers: int) -> dict[str, Any]:
+def _defaults(rows: int, trees_a_round: int, workers: int) -> dict[str, Any]:
+    """Return LightGBM's parameters. More rows can bear larger trees, and finer bins."""
+    leaves = max(np.clip(rows // 40, 4, 24), min(np.sqrt(rows) / 6, 96))
     return {
         "objective": "l2",
         "learning_rate": 0.12,
-        "num_leaves": int(max(np.clip(rows // 40, 4, 24), min(np.sqrt(rows) / 6, 96))),
+        "num_leaves": int(min(leaves, _MOST_LEAVES_A_ROUND / trees_a_round)),
         "min_data_in_leaf": int(np.clip(rows // 60, 4, 20)),
         "feature_fraction": 0.6,
         "lambda_l2": 1,
