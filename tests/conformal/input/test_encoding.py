@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -17,7 +17,7 @@ from surestat.conformal import (
     ConformalRidge,
 )
 from surestat.conformal._estimators import encoded
-from surestat.conformal._input.scales import ColumnScales
+from surestat.conformal._input.encoding.scales import ColumnScales
 from tests.conformal.ridge.oracles import holds, linear_data
 from tests.conformal.tables import houses
 from tests.support import rate_bounds
@@ -196,6 +196,35 @@ def test_a_column_missing_only_in_the_new_rows_is_left_out(model, refits):
     assert not pickle.loads(pickle.dumps(model))._refits
 
 
+@each_model
+@pytest.mark.parametrize(("rows", "standardize"), [(50, False), (50, True), (300, True)])
+def test_a_first_departure_from_a_constant_gets_a_usable_set(model, rows, standardize):
+    X, y = linear_data(rows, 1, signal=20)
+    model = clone(model).set_params(standardize=standardize).fit(np.pad(X, ((0, 0), (0, 1))), y)
+    assert np.diff(model.predict_interval([[0.0, 1.0]])) < 10
+
+
+@pytest.mark.parametrize("columns", [3, 16, 17, 18])
+@pytest.mark.parametrize("standardize", [False, True])
+def test_lone_values_stay_exact(columns, standardize):
+    X, y = linear_data(24, 2)
+    flags = np.eye(24)[:, :columns]
+    flags[-1, 0] = 1
+    table = pd.DataFrame(np.hstack([X, flags, np.ones((24, 1))]))
+    assert_ranks(held_out_pvalues(ConformalRidge(standardize=standardize), table, y, range(24)))
+
+
+@given(st.lists(st.tuples(CELLS, CELLS, st.sampled_from("aaabbcde")), min_size=5, max_size=26))
+@settings(max_examples=25, deadline=None, derandomize=True)
+def test_any_small_table_covers_its_rows_without_a_lone_gap(cells):
+    X = pd.DataFrame(cells)
+    y, gaps = np.random.default_rng(0).normal(size=len(X)), X.isna()
+    lone = gaps.loc[:, gaps.sum() == 1].any(axis=1)
+    rows = np.flatnonzero(~lone) if lone.sum() <= len(X) // 12 else range(len(X))
+    pvalues = held_out_pvalues(ConformalRidge(standardize=True), X, y, rows)
+    assert np.all(np.sort(pvalues) > np.arange(1, len(rows) + 1) / len(rows) - 1e-9)
+
+
 def test_scattered_gaps_in_a_wide_table_need_no_refit(refits):
     X, y = linear_data(200, 400)
     X[np.random.default_rng(1).random(X.shape) < 0.01] = np.nan
@@ -216,7 +245,9 @@ def test_an_id_column_is_named_and_costs_no_columns(rows):
     with pytest.warns(SurestatWarning, match=f"'id', with {rows:,} levels"):
         model = ConformalRidge().fit(table, y)
     assert model.encoded_names_ == ["x"]
-    assert_allclose(model.predict(table), ConformalRidge().fit(X, y).predict(X))
+    assert_allclose(
+        model.predict(table | {"id": ["new"] * rows}), ConformalRidge().fit(X, y).predict(X)
+    )
 
 
 def test_of_thousands_of_levels_the_frequent_ones_are_used():

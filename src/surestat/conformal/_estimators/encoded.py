@@ -21,8 +21,9 @@ from surestat._core.types import Floats, Integers
 from surestat.conformal._estimators.base import map_blocks
 from surestat.conformal._estimators.intervals import IntervalRegressor
 from surestat.conformal._homotopy.tuning import tuning_rows
-from surestat.conformal._input.encoder import Encoder, Groups, Scaling, warn_of_labels
-from surestat.conformal._input.encoding import Encoding
+from surestat.conformal._input.encoding.design import Encoding
+from surestat.conformal._input.encoding.encoder import Encoder, Groups, warn_of_labels
+from surestat.conformal._input.encoding.numbers import Preparation
 from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.table import Schema, Table
 from surestat.conformal._input.target import read_target, target_name
@@ -51,10 +52,11 @@ class _Refits(dict[Hashable, Solver]):
 class EncodedRegressor(IntervalRegressor):
     """Base of the regressors that encode their rows as a design matrix.
 
-    A subclass's ``__init__`` stores its options, among them `fit_intercept`, `standardize` and
-    `n_jobs`. `fit` draws the integer ``self._seed`` from any `random_state`, once.
+    A subclass's ``__init__`` stores its options, among them `alpha`, `fit_intercept`,
+    `standardize` and `n_jobs`. `fit` draws the integer ``self._seed`` from any `random_state`.
     """
 
+    alpha: Any
     fit_intercept: bool
     standardize: bool
     n_jobs: int | None
@@ -117,10 +119,14 @@ class EncodedRegressor(IntervalRegressor):
         warn_of_labels(self._schema, len(self._y))
         self._record_training(self._schema.names, len(self._y), target_name(y))
         self._seed = salted_seed(getattr(self, "random_state", 0), self._y)
-        centre = self.standardize and self.fit_intercept
-        scaling = Scaling(self.standardize, centre, centre and self._centre_matters())
-        self._encoder = Encoder(self._schema, self._table, self._pilot_rows(), scaling)
+        self._encoder = Encoder(self._schema, self._table, self._pilot_rows(), self._preparation())
         self.solver_, self._refits = self._refit(self._encoder.usual), _Refits()
+
+    def _preparation(self) -> Preparation:
+        centre = self.standardize and self.fit_intercept
+        # A given penalty on the given columns is the published method, which is left as it is.
+        automatic = self.standardize or (isinstance(self.alpha, str) and self.alpha == "auto")
+        return Preparation(self.standardize, centre, centre and self._centre_matters(), automatic)
 
     def _pilot_rows(self) -> Integers:
         """Return the rows that choose the encoding, or none if all n + 1 rows are to."""
@@ -155,7 +161,7 @@ class EncodedRegressor(IntervalRegressor):
 
     def _points(self, rows: Table) -> Floats:
         points = np.empty(len(rows))
-        groups = self._encoder.predictive(rows)
+        groups = self._encoder.groups(rows, exact=False)
         for part, found in self._solve(lambda solver, X, _: solver.points(X), rows, groups):
             points[part] = found
         return points
@@ -192,10 +198,12 @@ class EncodedRegressor(IntervalRegressor):
         The exact set of a row with a surprising level allows for no effect of that level. So the
         set of the fit without the column is added to it, which can only raise the coverage.
         """
-        groups = self._encoder.exact(rows)
-        surprised = np.flatnonzero(self._encoder.surprising(rows.values).any(axis=1))
+        groups = self._encoder.groups(rows, exact=True)
+        surprised = np.flatnonzero(self._encoder.surprising(rows))
         if len(surprised):
-            fallback = self._encoder.predictive(replace(rows, values=rows.values[surprised]))
+            fallback = self._encoder.groups(
+                replace(rows, values=rows.values[surprised]), exact=False
+            )
             groups += [(encoding, surprised[part]) for encoding, part in fallback]
         return groups
 

@@ -42,19 +42,51 @@ class ConformalHuber(EncodedRegressor):
 
     Parameters
     ----------
-    alpha
+    alpha : "auto", "cv" or float, default="auto"
         The penalty, above 0. ``"auto"`` chooses it on a random half of the training rows, which
         stay in the fit but are not ranked. That is exact, like a number. ``"cv"`` chooses it on
         all training rows: asymptotically valid for a smooth loss, and unproved for Huber's.
-    delta
+    delta : "auto" or float, default="auto"
         Where the loss turns linear. ``"auto"`` is 1.345 robust standard deviations of the
         leave-one-out errors of that same half.
-    smooth
+    smooth : bool or pair of callables, default=False
         True is the pseudo-Huber loss, ``delta^2 (sqrt(1 + r^2 / delta^2) - 1)``. A pair of
         functions of an array is the first and second derivative of your own convex loss f, which
         is used as ``delta^2 f(r / delta)``. For both, one boundary on each side is found.
-    fit_intercept, standardize, random_state, n_jobs
-        As for `ConformalLasso`.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units. The sets stay exact.
+    random_state : int, Generator, RandomState or None, default=0
+        With a hash of the target, it chooses the rows that tune.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    delta_ : float
+        Its `delta`.
+    coef_ : ndarray of shape (len(encoded_names_),)
+        That fit's coefficients, after any scaling.
+    intercept_ : float
+        Its intercept.
+    gap_coef_ : dict
+        What a gap adds to its prediction, by the name of the numeric column.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Gibbs, I. and Candès, E. J. (2025). Characterizing the training-conditional coverage of full
+    conformal inference in high dimensions. arXiv 2502.20579.
     """
 
     def __init__(

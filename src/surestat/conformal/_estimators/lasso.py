@@ -30,25 +30,54 @@ class ConformalLasso(EncodedRegressor):
 
     Parameters
     ----------
-    alpha
+    alpha : "auto", "cv" or float, default="auto"
         The penalty. ``"auto"`` cross-validates it on a random half of the training rows, which
         stay in the fit but are not ranked. That is exact, like a number. ``"cv"`` cross-validates
         on all training rows, and has no guarantee.
-    l1_ratio
+    l1_ratio : float, default=1.0
         From 0 (ridge) to 1 (lasso).
-    delta
+    delta : "auto", float or None, default="auto"
         Residuals beyond it count linearly, as in Huber's loss. That bounds how far a candidate can
         move the fit, which makes sets far quicker to find when columns outnumber rows. None is
         the plain squared loss. So is ``"auto"``, unless ``alpha="auto"`` and there are at least
-        0.7 columns a row: then it is 1.5 cross-validated errors.
-    fit_intercept
+        0.7 columns a row: then it is twice the root mean square residual of the tuning fits.
+    fit_intercept : bool, default=True
         Whether to fit an intercept, which is not penalised.
-    standardize
-        Whether to scale columns, robustly, by the training and the new rows together.
-    random_state
-        Chooses the rows that tune, and the folds.
-    n_jobs
-        Threads for new rows: -1 is every core, and None as many as BLAS may use.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units. The sets stay exact.
+    random_state : int, Generator, RandomState or None, default=0
+        With a hash of the target, it chooses the rows that tune, and the folds.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    delta_ : float
+        Its `delta`; infinite for the plain squared loss.
+    coef_ : ndarray of shape (len(encoded_names_),)
+        That fit's coefficients, after any scaling.
+    intercept_ : float
+        Its intercept.
+    gap_coef_ : dict
+        What a gap adds to its prediction, by the name of the numeric column.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Lei, J. (2019). Fast exact conformalization of the lasso using piecewise linear homotopy.
+    arXiv 1708.00427.
+
+    Gibbs, I. and Candès, E. J. (2025). Characterizing the training-conditional coverage of full
+    conformal inference in high dimensions. arXiv 2502.20579.
     """
 
     def __init__(

@@ -17,7 +17,7 @@ from surestat.conformal._homotopy.quantile.solver import QuantileSolver, Side
 from surestat.conformal._homotopy.tuning import held_out_rows, robust_ridge, shuffled
 
 TUNING_SHARE = 0.35  # Smaller than for the other models, because these rows leave the fit.
-SMOOTHING = 0.5  # In standard deviations of the errors
+SMOOTHING = 0.5  # In standard deviations of the errors: enough inliers, and hardly any bias
 _FEWEST_FITTED = 19  # With fewer rows, some two-sided 90% bounds are infinite.
 _EXACT_ON_AVERAGE = Guarantee(
     "finite-sample",
@@ -43,20 +43,52 @@ class ConformalQuantile(EncodedRegressor):
 
     Parameters
     ----------
-    alpha
+    alpha : "auto", "cv" or float, default="auto"
         The penalty. ``"auto"`` chooses it on a random 35% of the training rows, which then leave
         the fit, and measures b from their ridge slopes. That is exact, like a number. ``"cv"``
         chooses it on all training rows, and has no guarantee. 0 is the published method: the plain
         pinball loss, whose bounds are often infinite when there are many columns.
-    side
-        ``"two-sided"``, or only an ``"upper"`` or a ``"lower"`` bound.
-    smoothing
+    side : {"two-sided", "upper", "lower"}, default="two-sided"
+        Whether to give both bounds, or only one.
+    smoothing : "auto" or float, default="auto"
         The width of the loss's quadratic corner, in the units of y. ``"auto"`` is half a robust
         standard deviation of the tuning rows' leave-one-out errors, or none at ``alpha=0``.
-    quantile
+    quantile : float, default=0.5
         The quantile that `predict`, `coef_` and `intercept_` describe. It does not affect the sets.
-    fit_intercept, standardize, random_state, n_jobs
-        As for `ConformalLasso`. The guarantee needs the intercept.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised. The guarantee needs it.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units. The sets stay exact.
+    random_state : int, Generator, RandomState or None, default=None
+        With a hash of the target, it chooses the rows that tune and each new row's random number.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    smoothing_ : float
+        Its `smoothing`.
+    coef_ : ndarray of shape (len(encoded_names_),)
+        That fit's coefficients, after any scaling.
+    intercept_ : float
+        Its intercept.
+    gap_coef_ : dict
+        What a gap adds to its prediction, by the name of the numeric column.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Gibbs, I. and Candès, E. J. (2025). Characterizing the training-conditional coverage of full
+    conformal inference in high dimensions. arXiv 2502.20579.
     """
 
     def __init__(
@@ -88,8 +120,8 @@ class ConformalQuantile(EncodedRegressor):
     def _fit_solver(self, X: Floats, y: Floats, unscored: int) -> QuantileSolver:
         side = check_choice("side", self.side, get_args(Side))
         quantile = check_probability("quantile", self.quantile)
-        design, smoothing, pilot = self._tuned_design(X, y, unscored)
-        return QuantileSolver(design, smoothing, pilot, side, quantile, self._seed)
+        design, smoothing, offset = self._tuned_design(X, y, unscored)
+        return QuantileSolver(design, smoothing, offset, side, quantile, self._seed)
 
     def _prepare(self, levels: list[float]) -> None:
         solver: Any = self.solver_
@@ -104,11 +136,11 @@ class ConformalQuantile(EncodedRegressor):
         """
         alpha = check_setting("alpha", self.alpha, "auto", "cv", allow_zero=True)
         smoothing = check_setting("smoothing", self.smoothing, "auto")
-        pilot, least = np.zeros(X.shape[1]), 0.0
+        offset, least = np.zeros(X.shape[1]), 0.0
         if alpha == 0:
             if smoothing != "auto":
                 raise InputError(f"smoothing is {smoothing!r}, which needs an alpha above 0.")
-            return Span(X[unscored:], y[unscored:], self.fit_intercept), 0.0, pilot
+            return Span(X[unscored:], y[unscored:], self.fit_intercept), 0.0, offset
         if alpha == "cv":
             penalty, scale, leverage, _ = robust_ridge(X, y, self.fit_intercept)
         elif "auto" in (alpha, smoothing):
@@ -116,16 +148,16 @@ class ConformalQuantile(EncodedRegressor):
             seen = unscored = max(held_out_rows(len(y), TUNING_SHARE, _FEWEST_FITTED), unscored)
             penalty, scale, leverage, coef = robust_ridge(X[:seen], y[:seen], self.fit_intercept)
             if alpha == "auto" and seen:
-                pilot, least = pilot + coef, _least_penalty(X[:seen], len(y) - seen)
-        X, y = X[unscored:], y[unscored:] - X[unscored:] @ pilot
+                offset, least = offset + coef, _least_penalty(X[:seen], len(y) - seen)
+        X, y = X[unscored:], y[unscored:] - X[unscored:] @ offset
         smoothing = SMOOTHING * scale if smoothing == "auto" else smoothing
         if not smoothing:
-            return Span(X, y, self.fit_intercept, slopes=False), 0.0, pilot
+            return Span(X, y, self.fit_intercept, slopes=False), 0.0, offset
         if isinstance(alpha, str):
             # On normal errors the half shrinks as much as the ridge penalty does. The leverage
             # limits a new row's influence in the directions that few training rows determine.
             alpha = max(penalty * (0.5 + leverage), least) * (smoothing / scale if scale else 1.0)
-        return Design(X, y, alpha, self.fit_intercept), smoothing, pilot
+        return Design(X, y, alpha, self.fit_intercept), smoothing, offset
 
     def _model_guarantee(self) -> Guarantee:
         if not self.fit_intercept:

@@ -31,27 +31,46 @@ class ConformalRidge(EncodedRegressor):
 
     Parameters
     ----------
-    alpha
+    alpha : "auto", "cv", float or list of float, default="auto"
         ``"auto"`` tunes the penalty on the training rows and the candidate together, which keeps
         the guarantee finite-sample. A number fixes it, as in scikit-learn's ``Ridge``. ``"cv"``,
         or a list of numbers, chooses by leave-one-out error on the training rows alone, and the
         guarantee is then asymptotic.
-    fit_intercept
-        Whether to fit the unpenalised intercept b0.
-    standardize
-        Whether to put the numeric columns on one robust scale. Sets then depend on the batch.
-    conformity_score
-        ``"studentized"`` is ``|residual| / sqrt(1 - leverage)``, ``"loo"`` the leave-one-out
-        residual, and ``"absolute"`` the plain one, as in Gibbs and Candès (2025).
-    n_jobs
-        Threads for blocks of new rows; None is as many as BLAS may use.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units. The sets stay exact.
+    conformity_score : {"studentized", "loo", "absolute"}, default="studentized"
+        ``|residual| / sqrt(1 - leverage)``, the leave-one-out residual, or the plain residual of
+        the published method. The last two can give unbounded sets.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
 
     Attributes
     ----------
-    alpha_, coef_, intercept_
-        The fit to the training rows, in terms of the encoded columns.
-    guarantee_
+    guarantee_ : Guarantee
         What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    coef_ : ndarray of shape (len(encoded_names_),)
+        That fit's coefficients, after any scaling.
+    intercept_ : float
+        Its intercept.
+    gap_coef_ : dict
+        What a gap adds to its prediction, by the name of the numeric column.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Vovk, V., Gammerman, A. and Shafer, G. (2005). Algorithmic Learning in a Random World.
+
+    Gibbs, I. and Candès, E. J. (2025). Characterizing the training-conditional coverage of full
+    conformal inference in high dimensions. arXiv 2502.20579.
     """
 
     def __init__(
@@ -98,15 +117,49 @@ class ConformalKernelRidge(EncodedRegressor):
 
     Parameters
     ----------
-    alpha, fit_intercept, standardize, conformity_score, n_jobs
-        As in `ConformalRidge`, except that no theorem covers ``alpha="cv"``.
-    kernel
+    alpha : "auto", "cv", float or list of float, default="auto"
+        ``"auto"`` tunes the penalty on the training rows and the candidate together. That is
+        exact, like a number. ``"cv"``, or a list of numbers, chooses by leave-one-out error on
+        the training rows alone, and has no guarantee.
+    kernel : str or callable, default="rbf"
         ``"rbf"``, ``"laplacian"``, ``"poly"``, ``"linear"``, ``"cosine"``, ``"chi2"``, or a
         positive semidefinite function of two rows.
-    gamma, degree, coef0, kernel_params
-        As in scikit-learn's ``KernelRidge``. None for `gamma` is one over the number of columns;
-        unless `alpha` is a number, X is then first divided by the typical spread of a column, so
-        that its unit does not matter.
+    gamma : float, optional
+        As in scikit-learn's ``KernelRidge``. None is one over the number of columns; unless
+        `alpha` is a number, X is then first divided by the typical spread of a column, so that
+        its unit does not matter.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial kernel.
+    kernel_params : dict, optional
+        Keyword arguments for a callable `kernel`.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units. The sets stay exact.
+    conformity_score : {"studentized", "loo", "absolute"}, default="studentized"
+        ``|residual| / sqrt(1 - leverage)``, the leave-one-out residual, or the plain residual of
+        the published method. The last two can give unbounded sets.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Vovk, V., Gammerman, A. and Shafer, G. (2005). Algorithmic Learning in a Random World.
     """
 
     _thin_columns = 0  # Its products are n x n.
@@ -173,8 +226,38 @@ class NaiveRidge(EncodedRegressor):
 
     Parameters
     ----------
-    alpha, fit_intercept, standardize, n_jobs
+    alpha : "auto", "cv", float or list of float, default="auto"
         As in `ConformalRidge`, except that ``"auto"`` tunes on the training rows alone.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    standardize : bool, default=False
+        Whether to centre the numeric columns and put them on one robust scale. Use it when they
+        are in different units.
+    n_jobs : int, optional
+        Threads for blocks of new rows. -1 is every core, -2 all but one, and None as many as BLAS
+        may use.
+
+    Attributes
+    ----------
+    guarantee_ : Guarantee
+        What holds with these options.
+    alpha_ : float
+        The penalty of the fit to the training rows.
+    coef_ : ndarray of shape (len(encoded_names_),)
+        That fit's coefficients, after any scaling.
+    intercept_ : float
+        Its intercept.
+    gap_coef_ : dict
+        What a gap adds to its prediction, by the name of the numeric column.
+    encoded_names_ : list of str
+        The numeric columns, then the indicators of the categories.
+    n_features_in_, feature_names_in_
+        The number and the names of the columns of X.
+
+    References
+    ----------
+    Gibbs, I. and Candès, E. J. (2025). Characterizing the training-conditional coverage of full
+    conformal inference in high dimensions. arXiv 2502.20579.
     """
 
     def __init__(

@@ -8,6 +8,8 @@ from surestat._core.errors import warn
 from surestat._core.types import Floats, Mask
 from surestat.conformal._sets.sets import Sets
 
+_TIE = 1e-11  # of the response's spread: well above the rounding that a long path gathers
+
 
 @dataclass(frozen=True)
 class Centre:
@@ -20,7 +22,7 @@ class Centre:
     @property
     def tie(self) -> float:
         """Scores this close are taken as equal, so that rounding can only add members."""
-        return 1e-11 * self.spread + 4 * float(np.spacing(abs(self.y))) * (self.spread > 0)
+        return _TIE * self.spread + 4 * float(np.spacing(abs(self.y))) * (self.spread > 0)
 
     def restore(self, sets: Sets) -> Sets:
         """Move sets of centred responses back."""

@@ -12,7 +12,7 @@ from surestat._core.types import Floats, Mask
 from surestat.conformal._report.coverage import prediction_bands
 from surestat.conformal._sets.ranks import coverage_range
 
-_MOST_ROWS = 150
+_MOST_ROWS = 150  # More intervals would merge into a band.
 
 
 class Intervals(NamedTuple):

@@ -19,12 +19,13 @@ from surestat.conformal._ridge.spectrum import Projection, Spectrum
 _COMPLEXITY_PENALTY = 0.1
 # Bounds use this in place of any larger 1 - leverage, so that only a few rows are computed.
 _LOW_LEVERAGE_BOUND = 0.9
+# Round sizes are common, and must not lie where rounding could move them across a boundary.
+_OFFSET = 0.37
 
 
 def lattice_index(size: Floats | float) -> Integers:
     """Return the j for which 10^(j/4) is near `size`."""
-    # Round sizes are common, and must not lie where rounding could move them across a boundary.
-    return np.floor(4 * np.log10(np.maximum(size, 1e-200)) + 0.37).astype(int)
+    return np.floor(4 * np.log10(np.maximum(size, 1e-200)) + _OFFSET).astype(int)
 
 
 def by_lattice_index(sizes: Floats) -> Iterator[tuple[int, Integers]]:

@@ -22,6 +22,7 @@ from surestat.conformal._ridge.screening import deciding_rows, leverage_groups
 from surestat.conformal._ridge.spectrum import Fits, Projection, Spectrum
 from surestat.conformal._sets.ranks import conformal_pvalue
 from surestat.conformal._sets.sets import Pieces, Sets
+from surestat.conformal._sets.sweep import sweep
 
 SCORE_POWERS = {"studentized": 1, "loo": 2, "absolute": 0}
 
@@ -167,23 +168,9 @@ def _swept(block: _Block, power: int, ranks: Sequence[int]) -> list[Pieces]:
 
 
 def _half_line(heights: Floats, slopes: Floats, ranks: Sequence[int]) -> Iterator[Pieces]:
-    """Yield the u >= 0 at which fewer than k rows have |height - slope u| < u.
-
-    After t returns the set lasts until the (k + t)-th exit.
-    """
-    m, n = heights.shape
+    """Yield the u >= 0 at which fewer than k rows have |height - slope u| < u."""
+    never = np.full(heights.shape, np.inf)
     # A slope within rounding of 1 is parallel to the new row's score, and never crosses it.
-    exits = np.divide(heights, 1 + slopes, out=np.full((m, n), np.inf), where=slopes > _TIE - 1)
-    steep = slopes > 1 + _TIE
-    most = int(steep.sum(axis=1).max())
-    returns = np.zeros((m, 1))
-    if most:
-        back = np.divide(heights, slopes - 1, out=np.full((m, n), np.inf), where=steep)
-        returns = np.hstack([returns, np.sort(back)[:, :most]])
-        exits = np.hstack([np.sort(exits), np.full((m, most), np.inf)])
-    else:
-        _smallest(exits, ranks)
-    for k in ranks:
-        stops = exits[:, k - 1 : k + most]
-        real = (returns <= stops * (1 + _TIE)) & (returns < np.inf)
-        yield real.nonzero()[0], returns[real], stops[real]
+    exits = np.divide(heights, 1 + slopes, out=never.copy(), where=slopes > _TIE - 1)
+    returns = np.divide(heights, slopes - 1, out=never, where=slopes > 1 + _TIE)
+    return sweep(exits, returns, ranks)

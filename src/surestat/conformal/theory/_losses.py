@@ -17,6 +17,7 @@ from scipy.special import gammainc, ndtr
 from surestat._core.types import Floats
 from surestat.conformal.theory._population import uniform_nodes
 
+# The quadrature of a half-normal law. Beyond eight standard deviations lies 1e-15 of it.
 _NORMAL_NODES, _NORMAL_REACH = 64, 8.0
 
 

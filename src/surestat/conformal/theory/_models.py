@@ -50,20 +50,24 @@ def ridge(
 
     Parameters
     ----------
-    ratio
+    ratio : float
         Columns per training row, d / n.
-    tau
+    tau : float
         The penalty. `ConformalRidge` has ``alpha = n * tau``.
-    signal
+    signal : float, default=1.0
         The length of the true coefficients b.
-    noise
+    noise : float, array or distribution, default=1.0
         The standard deviation of the normal noise. An array of equally likely values, or a
         scipy.stats distribution of them, makes it a mixture with heavier tails.
-    scales
+    scales : float, array or distribution, optional
         The scale of a row: a number, an array of equally likely values, or a distribution.
         None is the paper's uniform law on (0, 1); 1 is a standard normal design.
-    confidence_level
+    confidence_level : float, default=0.9
         The coverage that the intervals aim at.
+
+    Returns
+    -------
+    Limit
     """
     rows = Population.of(ratio, signal, noise, scales)
     return _penalised("ridge", rows, Squared(), tau, confidence_level, _PROVED)
@@ -81,7 +85,22 @@ def huber(
 ) -> Limit:
     """Return the limit for ``mean(huber(r)) + tau |b|^2``, where huber is r^2 / 2 within `delta`.
 
-    `ConformalHuber` has ``alpha = 2 * n * tau``. See `ridge` for the other arguments.
+    `ConformalHuber` has ``alpha = 2 * n * tau``.
+
+    Parameters
+    ----------
+    ratio : float
+        Columns per training row, d / n.
+    tau : float
+        The penalty.
+    delta : float, default=1.0
+        Where the loss turns from quadratic to linear.
+    signal, noise, scales, confidence_level
+        The population and the level, as in `ridge`.
+
+    Returns
+    -------
+    Limit
     """
     rows, loss = Population.of(ratio, signal, noise, scales), Huber(check_positive("delta", delta))
     return _penalised("Huber regression", rows, loss, tau, confidence_level, _HEURISTIC)
@@ -97,7 +116,23 @@ def pseudo_huber(
     scales: Any = None,
     confidence_level: float = 0.9,
 ) -> Limit:
-    """Like `huber`, for the smooth loss ``delta^2 (sqrt(1 + (r / delta)^2) - 1)``."""
+    """Like `huber`, for the smooth loss ``delta^2 (sqrt(1 + (r / delta)^2) - 1)``.
+
+    Parameters
+    ----------
+    ratio : float
+        Columns per training row, d / n.
+    tau : float
+        The penalty.
+    delta : float, default=1.0
+        Where the loss turns from quadratic to linear.
+    signal, noise, scales, confidence_level
+        The population and the level, as in `ridge`.
+
+    Returns
+    -------
+    Limit
+    """
     rows = Population.of(ratio, signal, noise, scales)
     loss = ByDerivative(partial(pseudo_huber_derivative, delta=check_positive("delta", delta)))
     return _penalised("pseudo-Huber regression", rows, loss, tau, confidence_level, _PROVED)
@@ -115,7 +150,20 @@ def general_loss(
 ) -> Limit:
     """Return the limit for ``mean(loss(r)) + tau |b|^2``, for any even convex loss.
 
-    `derivative` gives the loss's slope at each entry of an array. See `ridge` for the rest.
+    Parameters
+    ----------
+    ratio : float
+        Columns per training row, d / n.
+    tau : float
+        The penalty.
+    derivative : callable
+        Gives the loss's slope at each entry of an array.
+    signal, noise, scales, confidence_level
+        The population and the level, as in `ridge`.
+
+    Returns
+    -------
+    Limit
     """
     rows = Population.of(ratio, signal, noise, scales)
     residuals = np.arange(-200, 201) / 20 * rows.spreads(rows.signal).max()
@@ -144,7 +192,20 @@ def lasso(
 ) -> Limit:
     """Return the limit for ``mean(r^2) + tau / sqrt(n) |b|_1``, where b has normal entries.
 
-    `ConformalLasso` has ``alpha = tau / (2 sqrt(n))``. See `ridge` for the other arguments.
+    `ConformalLasso` has ``alpha = tau / (2 sqrt(n))``.
+
+    Parameters
+    ----------
+    ratio : float
+        Columns per training row, d / n.
+    tau : float
+        The penalty.
+    signal, noise, scales, confidence_level
+        The population and the level, as in `ridge`.
+
+    Returns
+    -------
+    Limit
     """
     rows = Population.of(ratio, signal, noise, scales)
     level = check_probability("confidence_level", confidence_level)
@@ -157,7 +218,18 @@ def quantile(
 ) -> Limit:
     """Return the limit for unpenalised quantile regression with an intercept, as an upper bound.
 
-    The true coefficients play no part. See `ridge` for the arguments.
+    The true coefficients play no part.
+
+    Parameters
+    ----------
+    ratio : float
+        Columns per training row, d / n. It must be below 1.
+    noise, scales, confidence_level
+        The population and the level, as in `ridge`.
+
+    Returns
+    -------
+    Limit
     """
     rows = Population.of(ratio, 0, noise, scales)
     if rows.ratio >= 1:

@@ -9,8 +9,8 @@ from surestat._core.checks import check_positive
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 
-_NODES = 48
-_MAX_KINDS = 10_000
+_NODES = 48  # of the Gauss-Legendre rule for a distribution of scales or of noise
+_MAX_KINDS = 10_000  # Every step of the nested root searches visits each kind of row.
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ from surestat.conformal._homotopy.engine.state import (
 )
 
 _NOISE = 1e-12  # Relative to the terms of a sum, less than this is rounding.
-_ALMOST = 1 - 1e-11
+_ALMOST = 1 - 1e-11  # Shrinks the new row's score, so that rounding cannot undo a tie.
 
 
 @compiled

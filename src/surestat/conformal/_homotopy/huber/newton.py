@@ -14,7 +14,7 @@ from surestat._core.types import Floats
 from surestat.conformal._homotopy.centring import centred
 from surestat.conformal._homotopy.huber.losses import HuberLoss, Loss
 
-_MOST_STEPS = 2000
+_MOST_STEPS = 2000  # A nearly absolute loss can take a step for each inlier that it gains.
 # A step costs far less than a factorisation, so a smooth loss keeps its Hessian for as long as each
 # step is at most this share of the one before.
 _FAST = 0.4

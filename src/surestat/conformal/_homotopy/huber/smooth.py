@@ -160,7 +160,7 @@ class SmoothSolver:
             going = ~done & (now.steps[:, 2] <= 2 * scale[now.rows])
             if not going.any():
                 break
-            now = now if going.all() else _Iterates(*(array[going] for array in now))
+            now = now if going.all() else _Iterates._make(array[going] for array in now)
         return found
 
     def _corrected(self, now: _Iterates) -> _Iterates:

@@ -6,7 +6,7 @@ from surestat._core.execution.jit import compiled
 from surestat._core.types import Floats, Integers
 
 ARRIVED, UNBOUNDED, STEP_LIMIT = range(3)
-_NOISE = 1e-10
+_NOISE = 1e-10  # A smaller rate of change is rounding, and would make a singular pivot.
 
 
 @compiled

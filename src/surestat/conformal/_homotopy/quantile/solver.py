@@ -75,19 +75,19 @@ class QuantileSolver:
         self,
         design: Design | Span,
         smoothing: float,
-        pilot: Floats,
+        offset: Floats,
         side: Side,
         quantile: float,
         seed: int,
     ) -> None:
-        """`design` holds the responses less what the slopes `pilot` predict."""
-        self._design, self._pilot, self._side, self._seed = design, pilot, side, seed
+        """`design` holds the responses less what the slopes `offset` predict."""
+        self._design, self._offset, self._side, self._seed = design, offset, side, seed
         self.alpha = design.alpha
         self.smoothing, self.scored = smoothing, len(design.y)
         self.block_rows = block_rows(self.scored)
         self._fits: dict[float, QuantileFit] = {}
         slopes, self.intercept = design.coefficients(self._solve(quantile).b)
-        self.coef = pilot + slopes
+        self.coef = offset + slopes
 
     def points(self, X: Floats) -> Floats:
         """Return the predictions of the training fit."""
@@ -134,7 +134,7 @@ class QuantileSolver:
         if upper is not None:
             high = self._fit(upper).bounds(X, upper - 1 + uniforms) + centre.tie
         empty = (low == np.inf) | (high == -np.inf)
-        origin = centre.y + X @ self._pilot
+        origin = centre.y + X @ self._offset
         return np.where(empty, np.inf, low + origin), np.where(empty, -np.inf, high + origin)
 
     def _quantiles(self, level: float) -> tuple[float | None, float | None]:

@@ -1,61 +1,39 @@
-"""One way to turn the columns of a `Table` into a design matrix. `encoder` chooses it."""
+"""One way to turn the columns of a `Table` into a design matrix."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from surestat._core.types import Floats, Integers
+from surestat.conformal._input.encoding.levels import Indicators, level_codes
+from surestat.conformal._input.encoding.numbers import Numbers
 from surestat.conformal._input.table import Schema
-
-
-class Indicators(NamedTuple):
-    """The indicator columns of one category: those of some `codes`, and maybe one for the rest.
-
-    Without that one, any other level counts as the `stand_in`, the most frequent one. A row of
-    zeros would lie outside the span of the other rows, and so have a huge leverage.
-    """
-
-    column: int
-    codes: tuple[int, ...]
-    stand_in: int | None  # a position in `codes`
-
-    @property
-    def width(self) -> int:
-        """The number of columns."""
-        return len(self.codes) + (self.stand_in is None)
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """The design's columns: the `numbers`, the categories, then the gaps of the `marked` numbers.
+    """The design's columns: the numbers, the indicators of categories, then those of gaps.
 
-    A number x becomes ``(x - shift) / scale``, with `fill` in place of a gap. The training rows
-    `unscored` may stay in the fit, but a new row is not ranked among them.
+    The training rows `unscored` may stay in the fit, but a new row is not ranked among them.
     """
 
     schema: Schema
-    numbers: Integers
-    fill: Floats
-    shift: Floats
-    scale: Floats
-    marked: Integers
+    numbers: Numbers
     categories: tuple[Indicators, ...]
     unscored: Integers
 
     @cached_property
     def key(self) -> Hashable:
         """A value that two encodings of one table share if they give the same fit."""
-        arrays = self.numbers, self.fill, self.shift, self.scale, self.marked, self.unscored
-        return tuple(array.tobytes() for array in arrays), self.categories
+        return tuple(array.tobytes() for array in (*self.numbers, self.unscored)), self.categories
 
     @property
     def width(self) -> int:
         """The number of columns in the design. Solvers need one, even if it is only zeros."""
         indicators = sum(category.width for category in self.categories)
-        return max(len(self.numbers) + len(self.marked) + indicators, 1)
+        return max(len(self.numbers.used) + len(self.numbers.marked) + indicators, 1)
 
     @property
     def names(self) -> list[str]:
@@ -70,39 +48,36 @@ class Encoding:
 
     def split(self, coef: Floats) -> tuple[Floats, dict[Hashable, float]]:
         """Split a design's coefficients into those of the `names`, and those of gaps by column."""
-        ends = np.cumsum([len(self.numbers), sum(c.width for c in self.categories)])
+        ends = np.cumsum([len(self.numbers.used), sum(c.width for c in self.categories)])
         used, indicators, gaps = np.split(coef, ends)
         numbers = np.zeros(len(self.schema.names))
-        numbers[self.numbers] = used
-        marked = [self.schema.names[j] for j in self.marked]
+        numbers[self.numbers.used] = used
+        marked = [self.schema.names[j] for j in self.numbers.marked]
         of_gaps = dict(zip(marked, gaps[: len(marked)].tolist(), strict=True))
         return np.concatenate([numbers[self.schema.numeric], indicators]), of_gaps
 
     def __call__(self, values: Floats) -> Floats:
         """Return the design of some rows of a `Table`."""
+        used, fill, shift, scale, marked = self.numbers
         if self._is_identity and not np.isnan(values.sum()):
             return values
-        design, start = np.zeros((len(values), self.width)), len(self.numbers)
-        numbers = values[:, self.numbers]
-        np.copyto(numbers, self.fill, where=np.isnan(numbers))
-        numbers -= self.shift
-        np.divide(numbers, self.scale, out=design[:, :start])
+        design, start = np.zeros((len(values), self.width)), len(used)
+        numbers = values[:, used]
+        np.copyto(numbers, fill, where=np.isnan(numbers))
+        numbers -= shift
+        np.divide(numbers, scale, out=design[:, :start])
         for category in self.categories:
             codes = level_codes(self.schema, values, category.column)
             _write_indicators(design[:, start : start + category.width], category, codes)
             start += category.width
-        design[:, start : start + len(self.marked)] = np.isnan(values[:, self.marked])
+        design[:, start : start + len(marked)] = np.isnan(values[:, marked])
         return design
 
     @cached_property
     def _is_identity(self) -> bool:
-        all_numbers = len(self.numbers) == self.width == len(self.schema.names)
-        return all_numbers and not self.shift.any() and bool((self.scale == 1).all())
-
-
-def level_codes(schema: Schema, values: Floats, column: int) -> Integers:
-    """Return a category's codes. After its levels come one for unseen levels and one for gaps."""
-    return np.nan_to_num(values[:, column], nan=len(schema.levels[column]) + 1).astype(np.intp)
+        used, _, shift, scale, _ = self.numbers
+        all_numbers = len(used) == self.width == len(self.schema.names)
+        return all_numbers and not shift.any() and bool((scale == 1).all())
 
 
 def _write_indicators(block: Floats, category: Indicators, codes: Integers) -> None:
