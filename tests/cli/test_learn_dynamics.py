@@ -56,3 +56,14 @@ def test_refusals(run, source, message):
     np.savez("a.npz", u=FIELD, v=FIELD)
     done = run(f"learn-dynamics {source} {OPTIONS}")
     assert (done.status, message in " ".join(done.err.split())) == (2, True)
+
+
+def test_coordinates_are_not_taken_for_the_field(run):
+    WIDE.to_csv("numbered.csv")
+    done = run(f"learn-dynamics numbered.csv {OPTIONS} --dx {1 / LAGS} --json")
+    assert_allclose(json.loads(done.out)["kernel"], KERNEL, atol=0.1)
+    np.savetxt("column.csv", np.column_stack([WIDE["time"], FIELD]), delimiter=",")
+    np.savetxt("row.csv", np.vstack([np.arange(POINTS) / LAGS, FIELD]), delimiter=",")
+    for name in ("column", "row"):
+        done = run(f"learn-dynamics {name}.csv {OPTIONS} --dt {DT}")
+        assert (done.status, "rises evenly" in done.err) == (2, True)

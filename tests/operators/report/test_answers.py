@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.signal import freqz, lfilter
 
-from surestat import InputError
+from surestat import InputError, SurestatWarning
 from surestat.operators import Convolution, Nonlocal, learn_kernel, learn_kernel_from_table
 from tests.operators.oracles import bump, coloured, simulate
 from tests.support import check_result, data_file, rate_bounds
@@ -87,6 +87,7 @@ def test_each_input_has_its_own_answers():
     assert fit.gain(input="a").value == pytest.approx(bump(20).sum(), rel=0.01)
     assert (fit.gain(input="B").value, fit.delay(input="b").value) == (pytest.approx(-2, 0.01), 1)
     assert fit.covariance.shape == (40, 40)
+    assert "of the 23 unknowns, and the inputs excite every direction" in text(fit)
     with pytest.raises(InputError, match="name one as input"):
         fit.gain()
     check_result(fit)
@@ -185,3 +186,21 @@ def test_the_plot_shows_the_fit_and_identifiability_has_its_own(fit):
     titles = [panel.get_title() for panel in fit.plot().axes]
     assert titles == ["Kernel: u → f", "Step response to u", "Observed and fitted", "Residuals"]
     assert len(fit.identifiability.plot().axes) == 3
+
+
+def test_a_bad_cell_spoils_neither_the_baseline_nor_the_plot():
+    f = F.copy()
+    f[0, 100] = -999
+    fit, clean = (learn_kernel(U, own, OPERATOR, hold_out=0.2) for own in (f, F))
+    assert fit.hold_out.baseline_rmse == pytest.approx(clean.hold_out.baseline_rmse, rel=0.01)
+    assert "'f' = -999 at index 100 of record 0" in text(fit)
+    assert fit.plot().axes[2].get_ylim()[0] > -50
+
+
+def test_a_calendar_without_dates_draws_a_warning():
+    dates = pd.date_range("2020", periods=400)
+    f = pd.Series(F[0] + 3 * (dates.weekday == 6), dates)
+    fit = learn_kernel(pd.Series(U[0], dates), f, OPERATOR)
+    assert "the output's own weekday" in text(fit)
+    with pytest.warns(SurestatWarning, match="new inputs have no times"):
+        fit.predict(U[0])

@@ -11,7 +11,7 @@ from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers
 from surestat.operators._input.calendar import with_index
 from surestat.operators._input.table import SOURCE, Layout, find_clock
-from surestat.operators._input.times import JITTER, usual_step
+from surestat.operators._input.times import AS_THEY_STAND, JITTER, usual_step
 
 
 class Snapshots(NamedTuple):
@@ -58,7 +58,10 @@ def snapshots_from_table(
     keys = [key for key in (clock and clock.name, position, record) if key is not None]
     used = [column.name for column in to_columns(table, SOURCE, keys)]
     values = [name for name in column_names(table, SOURCE) if name not in used]
-    values = values if value is None else [value]
+    if value is not None:
+        values = [value]
+    elif len(values) > 1 and _counts_rows(to_columns(table, SOURCE, values[:1])[0].values):
+        values = values[1:]
     if (len(values) > 1) == (position is not None) or not values:
         raise InputError(
             f"The table has the value columns {listing(values)}. Give a column for each point, or "
@@ -68,6 +71,8 @@ def snapshots_from_table(
     layout = Layout(tuple(values), {}, beside, clock and clock.name, record)
     records = list(layout.split(table).values())
     if clock is None:
+        if time is not None:
+            _refuse_coordinates(records[0].T, values[0])
         return Snapshots([rows.T for rows in records], None, None)
     dt = usual_step(np.unique(rows[-1]) for rows in records)
     if position is None:
@@ -75,6 +80,33 @@ def snapshots_from_table(
     dx = usual_step(np.unique(rows[1]) for rows in records)
     steps = {clock.name: dt, position: dx}
     return Snapshots([_from_long(rows, steps) for rows in records], dt, dx)
+
+
+def _counts_rows(values: Floats) -> bool:
+    """Whether a column is the row numbers that pandas and R write in front of a table."""
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _refuse_coordinates(field: Floats, first: Hashable) -> None:
+    """Refuse a field whose first column or row alone rises evenly, as its coordinates would."""
+    for lines, what, remedy in (
+        (field.T, f"The column {first!r}", "Name it as time"),
+        (
+            field,
+            "The first row",
+            "If it holds the positions, read it as the header (--header-row 1)",
+        ),
+    ):
+        if min(lines.shape) > 3 and _rises_evenly(lines[0]) and not _rises_evenly(lines[1]):
+            raise InputError(
+                f"{what} rises evenly, like a coordinate rather than the field. {remedy}. "
+                f"{AS_THEY_STAND}"
+            )
+
+
+def _rises_evenly(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=JITTER / 10, atol=0))
 
 
 def _from_wide(rows: Floats, dt: float, time: Hashable) -> Floats:

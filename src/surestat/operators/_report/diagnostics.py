@@ -76,17 +76,14 @@ class Excerpt(NamedTuple):
 
     def trace(self, fitted: FittedKernel, clock: Clock | None) -> Trace:
         """Return the values to plot: for an image, those of its middle row."""
-        observed, predicted = self.stack.output[0].astype(float), fitted.predict([self.stack])[0][0]
+        observed = _without_bad_cells(fitted, self.stack, self.start)[0]
+        predicted = fitted.predict([self.stack])[0][0]
         if observed.ndim > 1:
             observed, predicted = (image[len(image) // 2] for image in (observed, predicted))
         if self.start:
             predicted[: len(fitted.all_lags)] = np.nan  # the excerpt lacks their inputs
         times = self.start + np.arange(len(observed), dtype=float)
         times = times if self.stack.times is None else self.stack.times[0]
-        for cell in fitted.left_out:  # one wild value would flatten the plot
-            if cell.column == fitted.output:
-                where = times == (cell.position if cell.time is None else cell.time)
-                observed[where & (observed == cell.value)] = np.nan
         seen = np.flatnonzero(~np.isnan(observed))
         part = np.s_[seen[0] : seen[-1] + 1] if len(seen) else np.s_[0:]
         axis, dated = (clock.name, clock.dated) if clock else ("point", False)
@@ -197,12 +194,24 @@ def _without_gaps(values: Floats) -> tuple[Floats, int]:
     return np.where(inner, np.nanmean(values), values), int(inner.sum())
 
 
+def _without_bad_cells(fitted: FittedKernel, stack: Stack, start: int = 0) -> Floats:
+    """Return the output, which begins at point `start`, with gaps for the cells left out."""
+    output = stack.output.astype(float)
+    points = start + np.arange(output[0].size).reshape(output.shape[1:])
+    for cell in fitted.left_out:
+        if cell.column == fitted.output:
+            at = points == cell.position if cell.time is None else stack.times == cell.time
+            output[at & (output == cell.value)] = np.nan
+    return output
+
+
 def _errors(fitted: FittedKernel, cut: Cut, stacks: list[Stack]) -> Floats:
     sums = np.zeros(6)
     for stack, predicted in zip(stacks, fitted.predict(stacks) if stacks else [], strict=True):
-        errors, held_out = stack.output - predicted, cut.held_out(stack)
+        output, held_out = _without_bad_cells(fitted, stack), cut.held_out(stack)
+        errors = output - predicted
         usable = ~np.isnan(errors)
-        early, late = (stack.output[usable & part].astype(float) for part in (~held_out, held_out))
+        early, late = (output[usable & part] for part in (~held_out, held_out))
         error = errors[usable & held_out]
         sums += np.array(
             [len(early), early.sum(), len(late), late.sum(), late @ late, error @ error]

@@ -13,6 +13,7 @@ from surestat.operators._design.passes import apply_kernel
 from surestat.operators._dynamics.fit import FittedDynamics
 from surestat.operators._input.records import Stack
 from surestat.operators._input.snapshots import to_fields
+from surestat.operators._report import wording
 from surestat.operators._report.diagnostics import Trace
 from surestat.operators._report.estimate import KernelEstimate
 from surestat.operators._report.identifiability import Identifiability
@@ -80,7 +81,8 @@ class DynamicsFit(KernelEstimate):
         ]
         if self._is_alive_at_the_last_lag():
             notes.append("The kernel has not died out at the last lag; try more lags.")
-        answer, tables = " ".join([*self._fitted.doubts, answer]), [self._values(0, "Kernel")]
+        answer = f"{wording.doubts(self._fitted.doubts)} {answer}".lstrip()
+        tables = [self._values(0, "Kernel")]
         return Summary("The kernel of an evolution equation", answer, self.guarantee, tables, notes)
 
     def plot(self) -> "Figure":

@@ -40,6 +40,7 @@ class Identifiability(Result):
     _scale: float
     _whitened: Equations
     _estimate: Estimate
+    _input_lags: tuple[range, ...] = ()
 
     _derived = (
         "exploration",
@@ -84,12 +85,14 @@ class Identifiability(Result):
     @property
     def null_dimension(self) -> int:
         """The number of directions that leave no trace in the output."""
-        return len(self._normal) - self.rank
+        return int(self._unknown.sum()) - self.rank
 
     @property
     def null_directions(self) -> Floats:
         """(null_dimension, lags) kernels that leave no trace; along them the prior alone speaks."""
-        unexplored = np.equal.outer(np.flatnonzero(~self.explored), np.arange(len(self.explored)))
+        unexplored = np.equal.outer(
+            np.flatnonzero(self._unknown & ~self.explored), np.arange(len(self.explored))
+        )
         return np.vstack([self.spectrum.eigenvectors[:, self.rank :].T, unexplored])
 
     @property
@@ -126,6 +129,12 @@ class Identifiability(Result):
         return columns[:, : len(self._lags)].ravel()
 
     @cached_property
+    def _unknown(self) -> Mask:
+        """The lags that each input has. At any others its kernel is zero by choice."""
+        each = self._input_lags or [self._lags] * len(self._inputs)
+        return np.concatenate([np.isin(self._lags, own) for own in each])
+
+    @cached_property
     def _normal(self) -> Floats:
         return self._on_lags(self._raw.normal)
 
@@ -147,7 +156,7 @@ class Identifiability(Result):
 
     def words(self) -> str:
         """Say in a few sentences what the data determine."""
-        unknowns, unexplored = len(self.explored), np.count_nonzero(~self.explored)
+        unknowns, unexplored = self._unknown.sum(), np.count_nonzero(self._unknown & ~self.explored)
         text = f"The data determine about {self.effective_dof:,.0f} of the {unknowns:,} unknowns"
         if not self.null_dimension:
             return f"{text}, and the inputs excite every direction."

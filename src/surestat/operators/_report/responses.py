@@ -136,13 +136,16 @@ def _delays(kernels: Floats, kind: DelayKind) -> Integers:
     """Return the position of the delay in each row."""
     if kind == "peak":
         return np.abs(kernels).argmax(axis=1)
-    # The largest excursion stands for the gain, which is zero for a passing response.
-    steps = np.abs(kernels.cumsum(axis=1))
-    full = steps.max(axis=1, keepdims=True)
-    half = (steps >= full / 2).argmax(axis=1)
+    steps = kernels.cumsum(axis=1)
+    gains = steps[:, -1:]
+    largest = np.take_along_axis(steps, np.abs(steps).argmax(axis=1, keepdims=True), axis=1)
+    # A response that passes has next to no gain, and its largest excursion stands in.
+    full = np.where(2 * np.abs(gains) >= np.abs(largest), gains, largest)
+    steps /= np.where(full == 0, 1.0, full)
+    half = (steps >= 1 / 2).argmax(axis=1)
     if kind == "half":
         return half
     # Going back from the rise keeps earlier noise from counting as the onset.
     positions = np.arange(steps.shape[1])
-    at_rest = (steps < _ONSET * full) & (positions < half[:, None])
+    at_rest = (steps < _ONSET) & (positions < half[:, None])
     return np.where(at_rest, positions + 1, 0).max(axis=1)

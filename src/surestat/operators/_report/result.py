@@ -9,12 +9,13 @@ import numpy as np
 from surestat._core.checks import check_choice, find_column, listing
 from surestat._core.data.columns import to_array
 from surestat._core.data.partitions import Partitions
-from surestat._core.errors import InputError
+from surestat._core.errors import InputError, warn
 from surestat._core.reporting.result import to_json
 from surestat._core.reporting.summary import Summary
+from surestat._core.types import Floats
 from surestat.operators._design.stencils import Convolution, StencilOperator
 from surestat.operators._input.new_rows import for_new_rows
-from surestat.operators._input.records import Records
+from surestat.operators._input.records import Records, Stack
 from surestat.operators._model.fitted import BadCell, FittedKernel, Term
 from surestat.operators._noise.autoregression import Noise
 from surestat.operators._report import wording
@@ -142,7 +143,8 @@ class KernelFit(KernelEstimate):
         confidence_level, input
             As for `gain`.
         kind
-            ``"half"`` is the lag at which the step response reaches half of its largest size.
+            ``"half"`` is the lag at which the step response reaches half of the gain or, if
+            the response mostly passes, half of its largest value.
             ``"onset"``, the dead time, is where it passes a twentieth on its way there.
             ``"peak"`` is the lag at which the kernel is largest in size.
 
@@ -195,8 +197,7 @@ class KernelFit(KernelEstimate):
         array or list of arrays
             One value for each row of `u`, in its order; NaN where the stencil has a gap.
         """
-        dimensions = self.operator._dimensions
-        return for_new_rows(self._fitted.predict, self._names, dimensions, u, covariates)
+        return for_new_rows(self._predict, self._names, self.operator._dimensions, u, covariates)
 
     def summary(self) -> Summary:
         """Return the total effect, some of the kernel's values, and what the data identify."""
@@ -218,7 +219,9 @@ class KernelFit(KernelEstimate):
             wording.model(fitted),
             self.identifiability.words(),
         ]
-        answer = " ".join(filter(None, [*fitted.doubts, answer, wording.hold_out(self.hold_out)]))
+        answer = " ".join(
+            filter(None, [wording.doubts(fitted.doubts), answer, wording.hold_out(self.hold_out)])
+        )
         title = "The kernel of an operator"
         return Summary(title, answer, self.guarantee, tables, list(filter(None, notes)))
 
@@ -247,6 +250,15 @@ class KernelFit(KernelEstimate):
         trace = self._excerpt.trace(self._fitted, clock)
         return plot_fit(kernels, steps, trace, wording.lag_axis(clock))
 
+    def _predict(self, stacks: list[Stack]) -> list[Floats]:
+        if self.calendar and any(stack.times is None for stack in stacks):
+            warn(
+                f"The fit has terms for the {', '.join(self.calendar)}, but the new inputs have no "
+                "times, so the predictions use the mean of those terms. Give a table or a series "
+                "with dates."
+            )
+        return self._fitted.predict(stacks)
+
     def _response(self, name: Hashable) -> Response:
         operator = self.operator
         spatial = isinstance(operator, StencilOperator) or operator._dimensions > 1
@@ -272,7 +284,7 @@ class KernelFit(KernelEstimate):
             return effect
         return effect._replace(
             gain=self.gain(input=name) if self._excites_gain(index) else None,
-            delay=self.delay(input=name),
+            delay=None if effect.peak is None else self.delay(input=name),
             tail=self._tail(name),
         )
 
@@ -318,7 +330,7 @@ def to_result(fitted: FittedKernel, records: Records, diagnostics: Diagnostics) 
         operator=fitted.operator,
         method=fitted.method,
         identifiability=Identifiability(
-            fitted.lags, inputs, fitted.raw, scale, fitted.whitened, estimate
+            fitted.lags, inputs, fitted.raw, scale, fitted.whitened, estimate, fitted.input_lags
         ),
         guarantee=guarantee(
             fitted.method, fitted.noise, proven=fitted.proven, doubt=" ".join(fitted.doubts)

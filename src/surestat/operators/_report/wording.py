@@ -1,6 +1,7 @@
 """The sentences and tables of a fit's summary. Each is empty where there is nothing to say."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import astuple
 from typing import NamedTuple
 
 from surestat._core.checks import listing
@@ -24,6 +25,11 @@ class Effect(NamedTuple):
     gain: Interval | None = None
     delay: Interval | None = None
     tail: Interval | None = None
+
+
+def doubts(sentences: Sequence[str]) -> str:
+    """Say why the guarantee is withdrawn."""
+    return " ".join([*sentences, "The figures that follow have no guarantee."]) if sentences else ""
 
 
 def answer(
@@ -68,9 +74,9 @@ def interval(estimate: Interval) -> str:
 def effects_table(effects: Sequence[Effect]) -> Table:
     """List each input's gain and delay."""
     rows = [
-        (str(name), gain.value, gain.low, gain.high, delay.value, delay.low, delay.high)
+        (str(name), *astuple(gain), *(astuple(delay) if delay else [None] * 3))
         for name, _, gain, delay, _ in effects
-        if gain and delay
+        if gain
     ]
     header = ("input", "gain", "lower", "upper", "delay", "lower", "upper")
     title = "Total effect, and the lag by which half of it has come, with 95% intervals"
