@@ -91,6 +91,7 @@ def test_batches_by_month(run, months, tmp_path):
     assert done.out.startswith("1 of 4 batches differs from day '2024-01': '2024-05'.")
     assert done.status == 1
     assert run("compare months.csv --by DAY:month --exclude price --fail-below 0.05").status == 0
+    assert "can never be met" in run("compare months.csv --by day:month --fail-below 0.002").err
     done = run("compare months.csv --by day:month --reference 2024-05 --json")
     assert json.loads(done.out)["changed_batches"] == ["2024-01", "2024-02", "2024-03", "2024-04"]
     rng = np.random.default_rng(1)

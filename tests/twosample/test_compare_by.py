@@ -112,10 +112,10 @@ def test_interleaved_sites_that_each_have_their_own_memory_get_blocks(rng):
 
 
 def test_one_batch_among_very_many_can_be_found(rng):
-    rows = {"day": np.arange(60).repeat(30), "a": rng.normal(size=1800)}
+    rows = {"day": np.arange(30).repeat(30), "a": rng.normal(size=900)}
     rows["a"][-30:] += 3
-    result = compare_by(rows, "day", n_resamples=199, rng=rng)
-    assert (result.changed_batches, result.pvalues[59] <= 0.01) == ([59], True)
+    result = compare_by(rows, "day", n_resamples=99, rng=rng)
+    assert (result.changed_batches, result.pvalues[29] <= 0.03) == ([29], True)
 
 
 def test_suspect_rows_are_positions_in_the_table(rng):

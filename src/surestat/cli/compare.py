@@ -12,6 +12,9 @@ from surestat.cli._options import Output, Reading, Repeated, Seed
 if TYPE_CHECKING:
     import polars as pl
 
+    from surestat.twosample import BatchComparison
+
+_RESAMPLES = 999
 _READING, _OUTPUT = Reading(), Output()
 
 
@@ -27,7 +30,7 @@ def compare(
     groups: str | None = None,
     fail_above: float | None = None,
     fail_below: float | None = None,
-    resamples: int = 999,
+    resamples: int | None = None,
     seed: Seed = 0,
     reading: Reading = _READING,
     output: Output = _OUTPUT,
@@ -59,14 +62,16 @@ def compare(
     fail_below
         Exit with status 1 if the p-value is below this.
     resamples
-        The number of permutations.
+        The number of permutations: 999, or more for many batches.
     seed
         The seed of the permutations.
     """
     from surestat import twosample
 
     _check_tables(b, by, reference)
-    _check_thresholds(fail_above, fail_below, check_count("--resamples", resamples))
+    if resamples is not None or by is None:
+        resamples = check_count("--resamples", _RESAMPLES if resamples is None else resamples)
+    _check_thresholds(fail_above, fail_below, None if by else resamples)
     for option, name in (("--groups", groups), ("--by", by)):
         if name and {name_key(name), name_key(name.rpartition(":")[0])} & {*map(name_key, exclude)}:
             raise InputError(
@@ -87,6 +92,7 @@ def compare(
         batches = twosample.compare_by(
             table, by, first[0] if first else reference, rng=seed, **options
         )
+        _check_batches_can_fail(fail_below, batches)
         output.show(batches)
         pvalue, comparisons = min(batches.pvalues.values()), list(batches.comparisons.values())
         is_broken = bool(batches.problems)
@@ -105,16 +111,31 @@ def _check_tables(b: Path | None, by: str | None, reference: str | None) -> None
         raise InputError("--reference names a batch, so it needs --by and a single table.")
 
 
-def _check_thresholds(fail_above: float | None, fail_below: float | None, resamples: int) -> None:
+def _check_thresholds(
+    fail_above: float | None, fail_below: float | None, resamples: int | None
+) -> None:
     if fail_above is not None and not 0 <= fail_above < 1:
         raise InputError(f"--fail-above is {fail_above}; give a distance from 0 to below 1.")
-    if fail_below is None:
+    if fail_below is not None:
+        check_probability("--fail-below", fail_below)
+        if resamples is not None and fail_below * (resamples + 1) <= 1:
+            raise _unreachable(fail_below, resamples, 1)
+
+
+def _check_batches_can_fail(fail_below: float | None, batches: "BatchComparison") -> None:
+    """Refuse to pass a batch whose p-value is the smallest that its permutations allow."""
+    if fail_below is None or min(batches.pvalues.values()) < fail_below:
         return
-    if check_probability("--fail-below", fail_below) * (resamples + 1) <= 1:
-        raise InputError(
-            f"--fail-below {fail_below} can never be met with {resamples} permutations; raise "
-            f"--resamples to at least {2 / fail_below:.0f}."
-        )
+    for result in batches.comparisons.values():
+        if result.pvalue * ((resamples := len(result.null_distribution)) + 1) < 1.5:
+            raise _unreachable(fail_below, resamples, len(batches.pvalues))
+
+
+def _unreachable(fail_below: float, resamples: int, batches: int) -> InputError:
+    return InputError(
+        f"--fail-below {fail_below} can never be met with {resamples} permutations; raise "
+        f"--resamples to at least {2 * batches / fail_below:.0f}."
+    )
 
 
 def _names(a: Path, b: Path) -> tuple[str, str]:

@@ -29,12 +29,10 @@ from surestat.twosample._resampling.order import Order
 from surestat.twosample._resampling.pvalues import LEVEL
 
 _TABLE = "reference"  # What a reference table is called.
+# By default the permutations allow an adjusted p-value of 0.005, as far as this range does.
+_RESAMPLES_A_BATCH, _USUAL_RESAMPLES = 200, (999, 2999)
 # A p-value among the smallest few that its permutations allow may be far smaller in truth.
 _NEAR_THE_FLOOR = 5
-# Such a batch is tested again, with about this many permutations. They are raised or lowered so
-# that the smallest adjusted p-value lies between these two.
-_MORE_RESAMPLES = 10_000
-_FLOORS = (LEVEL / 2, LEVEL / 10)
 
 
 def compare_by(
@@ -44,7 +42,7 @@ def compare_by(
     *,
     order: Order = "auto",
     groups: Hashable | None = None,
-    n_resamples: int = 999,
+    n_resamples: int | None = None,
     rng: Seed = None,
     workers: int | None = None,
 ) -> BatchComparison:
@@ -66,7 +64,8 @@ def compare_by(
         As for `compare`; `groups` is the name of a column. Batches that are mixed at random, as
         the arms of a trial are, get the test on rows even if the table is in time order.
     n_resamples
-        The number of permutations. A batch gets more where the adjustment needs them.
+        The number of permutations; by default 200 a batch, from 999 to 2,999. A batch is tested
+        again with more if these are too few for its adjusted p-value to reach 0.05.
     rng
         A seed or generator.
     workers
@@ -93,10 +92,12 @@ def compare_by(
     >>> result.changed_batches
     ['c']
     """
-    options, rng = check_options(order, groups, n_resamples, workers), np.random.default_rng(rng)
     batches = read_batches(table, by, groups)
     fixed, references = _choose_references(batches, reference, groups)
-    options = replace(options, comparisons=len(references))
+    if n_resamples is None:
+        n_resamples = int(np.clip(_RESAMPLES_A_BATCH * len(references) - 1, *_USUAL_RESAMPLES))
+    options = check_options(order, groups, n_resamples, workers)
+    options, rng = replace(options, comparisons=len(references)), np.random.default_rng(rng)
 
     comparisons, problems, skipped = {}, {}, {}
     for label, against in track(references.items(), "Batches", len(references)):
@@ -171,7 +172,7 @@ def _compare_batch(
     labels = [batch.groups for batch in pair if batch.groups is not None]
     group = number_groups(labels, (x, y)) if labels else None
     result = compare_samples((x, y), kinds, group, names, options, rng, places=places)
-    enough = int(np.clip(_MORE_RESAMPLES, *options.comparisons / np.array(_FLOORS)))
+    enough = round(2 * options.comparisons / LEVEL)
     if (
         options.n_resamples < enough
         and result.pvalue * (options.n_resamples + 1) <= _NEAR_THE_FLOOR

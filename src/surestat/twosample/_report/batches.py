@@ -175,7 +175,7 @@ class BatchComparison(Result):
             f"With {1 - LEVEL:.0%} confidence for all batches at once, at least the changed share "
             f"of a batch's rows changed.{bound} {DISTANCE}"
         )
-        if disputed := [k for k, own in self.comparisons.items() if own._facts().only_rows_differ]:
+        if disputed := [k for k, own in self.comparisons.items() if own._only_rows_differ]:
             yield (
                 f"The p-values allow for the rows' time order. Taken as independent rows, "
                 f"{listing(disputed)} would differ too."

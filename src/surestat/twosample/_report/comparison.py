@@ -147,9 +147,16 @@ class Comparison(Result):
         shown = self._facts().shown_columns()
         return plot_comparison(shown, self.changed_pairs, self.names)
 
+    @property
+    def _only_rows_differ(self) -> bool:
+        if self.row_pvalue is None or self.block_pvalue is None:
+            return False
+        return self.row_pvalue <= self.significance_level < self.block_pvalue
+
     def _facts(self) -> Facts:
         own = {
             "design": self._design,
+            "only_rows_differ": self._only_rows_differ,
             "faults": self._faults,
             "n_resamples": len(self.null_distribution),
             "leaked_rows": self._overlap.rows * self._overlap.is_leak,

@@ -34,12 +34,13 @@ _NEAREST = 2
 class Facts:
     """What a summary shows, named as on `Comparison`.
 
-    `leaked_rows` counts the shared rows, unless chance explains them.
+    `leaked_rows` counts the shared rows, unless chance explains them. `only_rows_differ` says
+    that the test on rows rejects where that on blocks does not.
     """
 
     pvalue: float
     row_pvalue: float | None
-    block_pvalue: float | None
+    only_rows_differ: bool
     significance_level: float
     n_resamples: int
     names: tuple[str, str]
@@ -64,16 +65,6 @@ class Facts:
     def too_few_units(self) -> bool:
         """Whether no column could be named, however much it changed."""
         return self.design.smallest_pvalue * len(self.columns) > self.significance_level
-
-    @property
-    def only_rows_differ(self) -> bool:
-        """Whether the test on rows rejects where that on blocks does not."""
-        by_rows = self.row_pvalue is not None and self.row_pvalue <= self.significance_level
-        return (
-            by_rows
-            and self.block_pvalue is not None
-            and self.block_pvalue > self.significance_level
-        )
 
     @property
     def sizes_only(self) -> bool:

@@ -87,7 +87,9 @@ def compare_pairs(x: Excerpt, y: Excerpt, encoding: Encoding, level: float) -> l
     pvalues: Floats = np.ones(len(j))
     for i in np.argsort(optimistic)[: min(np.sum(holm(optimistic) < 1), _MOST_REFINED)]:
         pair = [j[i], k[i]]
-        pvalues[i] = _pvalue((x_ranks[pair], y_ranks[pair]), (x.groups, y.groups), floor[i])
+        pvalues[i] = _pvalue(
+            (x_ranks[pair], y_ranks[pair]), (x.groups, y.groups), floor[i], 2 / len(j)
+        )
     pvalues = holm(pvalues)
 
     # Of a text column's levels, the last to be written is the one that changed most.
@@ -146,16 +148,19 @@ def _mean_beyond(ranks: Integers, values: Floats) -> Floats:
     return ((totals[::-1].cumsum()[::-1] - totals / 2) / len(ranks))[ranks]
 
 
-def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor: float) -> float:
+def _pvalue(
+    ranks: Sequence[Integers], groups: Sequence[Integers | None], floor: float, hopeless: float
+) -> float:
     """Return the larger p-value by each sample's own variance and by that of the pooled rows.
 
     A sample that by chance lacks the rare rows which go against a correlation shows no variance of
     its own, and one that has too many lies in a tail which the pooled variance does not describe.
+    A p-value above `hopeless`, which the adjustment would raise to about 1, is returned as 1.
     """
     rhos, influences, units, rows = [], [], [], []
     for pair, group in zip(ranks, groups, strict=True):
         complete = (pair >= 0).all(axis=0)
-        rows.append(pair[:, complete])
+        rows.append(pair if complete.all() else pair.compress(complete, axis=1))
         rho, influence = spearman(*rows[-1])
         rhos.append(rho)
         influences.append(influence)
@@ -165,7 +170,6 @@ def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor:
     unusual = min(len(own) - np.bincount(own).max() for pair in rows for own in pair)
     if unusual < _FEWEST_UNUSUAL or min(counts) < 3 or not np.isfinite(sum(rhos)):
         return 1.0
-    pooled = spearman(*np.hstack(rows))[1].var() * sum(1 / len(unit) for unit in units)
     shares = [
         sign * influence * np.sqrt(n / (n - 2)) / (len(influence) * max(1 - rho**2, 1e-6))
         for sign, rho, influence, n in zip((-1, 1), rhos, influences, counts, strict=True)
@@ -174,8 +178,11 @@ def _pvalue(ranks: Sequence[Integers], groups: Sequence[Integers | None], floor:
     if groups[0] is not None:
         share = np.bincount(np.concatenate(units), share)
     by_own = np.ptp(_fisher(np.array(rhos))) / np.sqrt(max(share @ share, floor))
+    if (own_pvalue := float(_two_sided(by_own, min(counts) - 2))) > hopeless:
+        return 1.0
+    pooled = spearman(*np.hstack(rows))[1].var() * sum(1 / len(unit) for unit in units)
     by_pooled = np.ptp(rhos) / np.sqrt(max(pooled, 1e-18))
-    return float(max(_two_sided(by_own, min(counts) - 2), _two_sided(by_pooled, np.inf)))
+    return max(own_pvalue, float(_two_sided(by_pooled, np.inf)))
 
 
 def _dense_ranks(
