@@ -14,7 +14,7 @@ from surestat.twosample._omnibus.features.fitting import Features, fit_features
 from surestat.twosample._omnibus.features.profile import Profile
 from surestat.twosample._omnibus.features.sums import Sums
 from surestat.twosample._omnibus.features.surprise.scores import Exceedances
-from surestat.twosample._omnibus.statistics.candidates import WEIGHTS, list_candidates
+from surestat.twosample._omnibus.statistics.candidates import list_candidates, weigh
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
 from surestat.twosample._omnibus.statistics.tails import count_tails
@@ -83,7 +83,9 @@ def permutation_test(
     tails = Exceedances.join([replace(own, rows=features.rows[own.rows]), *x.tails, *y.tails])
     tail_bins = np.r_[fitting_bins[own.rows], _pool_bins(bins, x.tail_bins, y.tail_bins)]
     tails = tails.take(order := tails.ranking())
-    sums["tails"] = count_tails(tails, tail_bins[order], len(bins.in_x))
+    sums |= count_tails(
+        tails, list(features.of_rows.surprise.thresholds), tail_bins[order], len(bins.in_x)
+    )
 
     scores, share = Standardiser.of(bins), bins.rows_used[0] / sum(bins.rows_used)
     candidates, marginals = list_candidates(sums, features.encoding, scores, share)
@@ -91,7 +93,7 @@ def permutation_test(
     shuffles = track(labellings.shuffled(n_resamples, rng), "Permuting", -(-n_resamples // BATCH))
     batches = chain([labellings.observed()], shuffles)
     values = np.hstack([[f(batch) for f in candidates.values()] for batch in batches], dtype=float)
-    weights = np.array([WEIGHTS[name] for name in candidates], float)
+    weights = np.array([weigh(name, sum(bins.rows_used)) for name in candidates])
     return Outcome(
         fuse(to_evidence(values, _SMALLEST_SPAN), weights),
         dict(zip(candidates, values, strict=True)),

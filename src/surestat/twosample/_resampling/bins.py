@@ -26,7 +26,8 @@ BinAssignment: TypeAlias = Callable[[], Integers]
 Spans: TypeAlias = Sequence[tuple[int, int]]
 
 MOST_ROWS = 10**9 - 1  # The limit of numpy's hypergeometric sampler.
-_BINS = 512
+# Small samples can afford more bins, which keeps single rows apart for longer.
+_BINS, _BINS_OF_SMALL, _SMALL = 256, 512, 2048
 _FEWEST_BINS_A_SAMPLE = 32
 _LARGEST_RATIO = 20  # An infinitely larger sample would cut the variance by only 5% more.
 _CHUNK_ROWS = 2**16
@@ -87,7 +88,8 @@ def plan_bins(in_x: int, in_y: int, share: float = 1.0) -> tuple[int, int, int]:
     """Return the units a bin and the bins of each sample, for a `share` of all the units."""
     smaller = min(in_x, in_y)
     in_x, in_y = (min(units, _LARGEST_RATIO * smaller) for units in (in_x, in_y))
-    wanted = np.ceil((in_x + in_y) / (_BINS * share))
+    bins = _BINS_OF_SMALL if in_x + in_y <= _SMALL * share else _BINS
+    wanted = np.ceil((in_x + in_y) / (bins * share))
     size = int(max(1, min(wanted, smaller // np.ceil(_FEWEST_BINS_A_SAMPLE * share))))
     return size, in_x // size, in_y // size
 

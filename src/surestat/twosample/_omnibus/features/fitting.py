@@ -12,6 +12,7 @@ from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.chunks import Chunk
 from surestat.twosample._omnibus.features.encoding import Encoding, fit_encoding
 from surestat.twosample._omnibus.features.geometry import fit_geometry
+from surestat.twosample._omnibus.features.noise import noise_features
 from surestat.twosample._omnibus.features.sums import FeatureMap
 from surestat.twosample._omnibus.features.surprise.scores import FittedRows, fit_surprise
 from surestat.twosample._omnibus.features.surprise.segments import Segments, fit_segments
@@ -31,7 +32,7 @@ class Features:
     ----------
     of_rows
         What a worker needs for the pass over the rows.
-    fitted, segments
+    fitted, segments, noise
         Of the fitting rows, which are in random order.
     rows : (fitting rows,)
         Their positions in the pooled rows, where y follows x.
@@ -40,6 +41,7 @@ class Features:
     of_rows: FeatureMap
     fitted: FittedRows
     segments: Segments
+    noise: dict[str, Floats]
     rows: Integers
 
     @property
@@ -52,7 +54,12 @@ class Features:
         segments = np.zeros((count, self.segments.chosen.shape[1]))
         for chunk in Chunk.cut(bins, count, segments.shape[1]) if segments.size else ():
             self.segments.add_up(segments, chunk)
-        return {"segments": segments}
+        totals: dict[str, Floats] = {"segments": segments}
+        for name, family in self.noise.items():
+            own = bins[: len(family)]
+            sums = [np.bincount(own, f, count + 1)[:-1] for f in family.reshape(len(own), -1).T]
+            totals[name] = np.array(sums, float).T.reshape(count, *family.shape[1:])
+        return totals
 
 
 def fit_features(
@@ -81,8 +88,9 @@ def fit_features(
         geometry = fit_geometry(scaled)
         surprise, fitted = fit_surprise(pooled, encoding, used)
         segments = fit_segments(surprise, fitted)
+        noise = noise_features(surprise, fitted)
     of_rows = FeatureMap(encoding, geometry, surprise, used, workers)
-    return Features(of_rows, fitted, segments, np.concatenate(rows)[order])
+    return Features(of_rows, fitted, segments, noise, np.concatenate(rows)[order])
 
 
 def _pick(columns: list[Column], assignment: BinAssignment) -> tuple[list[Column], Integers]:

@@ -12,49 +12,60 @@ import numpy as np
 
 from surestat._core.types import Floats
 from surestat.twosample._omnibus.features.encoding import Encoding
-from surestat.twosample._omnibus.features.grid import GAP, LOCATION, TAILS
+from surestat.twosample._omnibus.features.grid import LOCATION, TAILS
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures, join_columns
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
-from surestat.twosample._omnibus.statistics.tails import tail_statistic
+from surestat.twosample._omnibus.statistics.tails import FAMILIES, tail_statistic
 
 # Maps (bins, labellings) contrasts to one value for each labelling.
 Statistic: TypeAlias = Callable[[Floats], Floats]
 
 # The prior weight of each candidate in the fusion.
 WEIGHTS = {
-    "one column": 8.5,
-    "common drift": 1,
-    "common tails": 0.4,
-    "one column's ties": 6,
-    "ties": 5,
-    "common ties": 5,
-    "one column's gaps": 4,
-    "one level": 6,
-    "shift along wide axes": 23,
-    "shift along any axis": 4,
-    "odd rows": 4,
-    "covariances": 1.5,
+    "one column": 8,
+    "common drift": 1.5,
+    "common tails": 0.5,
+    "one column's ties": 8,
+    "ties": 9,
+    "common ties": 8,
+    "shift along wide axes": 12,
+    "shift along any axis": 5,
+    "odd rows": 6,
+    "covariances": 2,
     "one covariance": 2,
     "one nonlinear dependence": 0.3,
-    "fine structure": 5,
+    "fine structure": 7,
     "neighbourhoods": 6,
-    "one cluster": 13,
-    "surprising rows": 20,
-    "one segment": 8,
+    "one cluster": 10,
+    "noise": 5,
+    "local noise": 2.5,
+    "row sizes": 3,
+    "outliers": 15,
+    "rare values": 15,
+    "surprising rows": 40,
+    "one segment": 12,
 }
+# These need many rows. Below this number their weights shrink, a little faster than the rows do.
+_NEED_ROWS = ("rare values", "surprising rows", "one segment")
+_ENOUGH_ROWS, _SHRINKAGE = 8000, 1.3
 # Showalter's lam, relative to the largest eigenvalue: directions well above it are whitened.
 _SHIFT_REGULARISER = 0.003
 _KERNEL_REGULARISER = 0.001
 
 # For a numeric column: gaps, location, spread, tails, four waves, and ties.
-_NUMBER_ODDS = np.array([1.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6])
-_LEVEL_ODDS, _BUCKET_ODDS = 0.5, 0.05
+_NUMBER_ODDS = np.array([3.0, 1.0, 0.6, 0.1, 0.1, 0.1, 0.1, 0.1, 0.6])
+_LEVEL_ODDS, _BUCKET_ODDS = 0.7, 0.05
+
+
+def weigh(name: str, rows: int) -> float:
+    """Return a candidate's weight in the test of so many pooled `rows`."""
+    return WEIGHTS[name] * (min(rows / _ENOUGH_ROWS, 1) ** _SHRINKAGE if name in _NEED_ROWS else 1)
 
 
 def column_features(
     sums: dict[str, Floats], encoding: Encoding, scores: Standardiser
-) -> tuple[ColumnFeatures, Floats, Floats]:
-    """Return all columns' unit features, then (bins, features, columns) for numbers and text."""
+) -> tuple[ColumnFeatures, Floats]:
+    """Return the unit features of all columns, and the numbers' as (bins, features, columns)."""
     numbers, bins = encoding.numbers, len(scores.to_mean)
     of_numbers = np.zeros((len(numbers.positions), len(_NUMBER_ODDS), bins), np.float32)
     of_numbers[:, :-1] = scores.orthonormal(scores.centre(sums["ranks"])).transpose(1, 2, 0)
@@ -69,7 +80,7 @@ def column_features(
         features = np.vstack([own, next(hashed)]) if category.is_hashed else own
         odds = np.where(np.arange(len(features)) < len(own), _LEVEL_ODDS, _BUCKET_ODDS)
         columns[category.position] = features, odds
-    return join_columns([columns[j] for j in sorted(columns)]), of_numbers.T, levels.T
+    return join_columns([columns[j] for j in sorted(columns)]), of_numbers.T
 
 
 def list_candidates(
@@ -79,10 +90,10 @@ def list_candidates(
 
     `share` is the first sample's share of the rows.
     """
-    marginals, numbers, levels = column_features(sums, encoding, scores)
+    marginals, numbers = column_features(sums, encoding, scores)
     found = [
         ("one column", lambda contrasts: marginals(contrasts).max(axis=0)),
-        *_of_columns(sums, encoding, scores, numbers, levels),
+        *_of_columns(sums, encoding, scores, numbers),
         *_of_rows(sums, scores),
         *_of_residuals(sums, scores, share),
     ]
@@ -90,11 +101,7 @@ def list_candidates(
 
 
 def _of_columns(
-    sums: dict[str, Floats],
-    encoding: Encoding,
-    scores: Standardiser,
-    numbers: Floats,
-    levels: Floats,
+    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser, numbers: Floats
 ) -> Iterator[tuple[str, Statistic | None]]:
     def of_total(features: Floats) -> Statistic | None:
         return _largest(scores.unit(features.sum(axis=1, keepdims=True)))
@@ -111,15 +118,20 @@ def _of_columns(
     yield "one column's ties", _largest(frequencies)
     yield "ties", _sum(frequencies)
     yield "common ties", of_total(frequencies)
-    yield "one column's gaps", _largest(numbers[:, GAP])
-    yield "one level", _largest(levels.reshape(len(levels), -1))
 
 
 def _of_residuals(
     sums: dict[str, Floats], scores: Standardiser, share: float
 ) -> Iterator[tuple[str, Statistic | None]]:
-    yield "surprising rows", tail_statistic(sums["tails"], scores, share)
+    for name in FAMILIES:
+        yield name, tail_statistic(sums[name], scores, share)
     yield "one segment", _largest(scores.unit(scores.centre(sums["segments"])))
+    if "noise" in sums:
+        yield "noise", _largest(scores.unit(scores.centre(sums["noise"])))
+        yield "local noise", _largest(scores.unit(scores.centre(sums["local noise"])))
+        ranked = scores.orthonormal(scores.centre(sums["row sizes"])).transpose(1, 2, 0)
+        sizes = join_columns([(own, _NUMBER_ODDS[1:-1]) for own in ranked])
+        yield "row sizes", lambda contrasts: sizes(contrasts).max(axis=0)
 
 
 def _of_rows(

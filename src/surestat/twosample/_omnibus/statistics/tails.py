@@ -6,14 +6,22 @@ statistic is the largest binomial deviance of the split of such a tail between t
 manner of Berk and Jones (1979). A tail that clusters in a few bins counts as fewer rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from surestat._core.types import Floats, Integers
-from surestat.twosample._omnibus.features.surprise.scores import Exceedances
+from surestat.twosample._omnibus.features.surprise.scores import Exceedances, Score
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
+
+# Tails that look like faults even without the labels are few, so as candidates of their own they
+# pay for a smaller search: rows far apart from the rest, and a column's rarest values.
+FAMILIES = ("outliers", "rare values", "surprising rows")
+_OF_FREQUENCY = ("rare", "missing", "repeated row")
+_RAREST = 2
+_JUMP, _FAR = 1.6, 4.0
 
 _SIZES = np.round(8 * 1.5 ** np.arange(20)).astype(int)
 _FEWEST_ROWS = 5
@@ -43,19 +51,28 @@ class TailStatistic:
         return deviance(shares, self.share, sizes).max(axis=(0, 1))
 
 
-def count_tails(tails: Exceedances, bins: Integers, count: int) -> Floats:
-    """Return the (bins, tails) counts of ranked entries. Bin `count` is for rows left over."""
-    ends = np.cumsum(np.bincount(tails.scores))
-    counts = [np.empty((0, count))]
-    for start, stop in pairwise([0, *ends]):
-        cuts = _cuts(tails.values[start:stop])
-        if len(cuts):
-            bands = np.repeat(np.arange(len(cuts)), np.diff(cuts, prepend=0))
-            cells = np.bincount(
-                bands * (count + 1) + bins[start:stop], None, len(cuts) * (count + 1)
-            )
-            counts.append(cells.reshape(len(cuts), -1).cumsum(axis=0)[:, :-1])
-    return np.vstack(counts).T
+def count_tails(
+    tails: Exceedances, scores: Sequence[Score], bins: Integers, count: int
+) -> dict[str, Floats]:
+    """Return each of the `FAMILIES` as (bins, tails) counts, given ranked entries and their bins.
+
+    Bin `count` is for the rows left over.
+    """
+    families: dict[str, list[Floats]] = {name: [np.empty((0, count))] for name in FAMILIES}
+    ends = np.bincount(tails.scores, minlength=len(scores)).cumsum().tolist()
+    for score, (start, stop) in zip(scores, pairwise([0, *ends]), strict=True):
+        if stop - start < _FEWEST_ROWS:
+            continue
+        falling, own = tails.values[start:stop], bins[start:stop]
+        cuts = _cuts(falling)
+        counts = _count_heads(own, cuts, count)
+        if score.reason in _OF_FREQUENCY:
+            families["rare values"].append(counts[:_RAREST])
+            counts = counts[_RAREST:]
+        families["surprising rows"].append(counts)
+        if len(jumps := _jumps(falling)):
+            families["outliers"].append(_count_heads(own, jumps, count))
+    return {name: np.vstack(counts).T for name, counts in families.items()}
 
 
 def tail_statistic(counts: Floats, scores: Standardiser, share: float) -> TailStatistic | None:
@@ -83,9 +100,20 @@ def deviance(observed: Floats, expected: Floats | float, rows: Floats | Integers
 
 def _cuts(falling: Floats) -> Integers:
     """Return the sizes of the tails, each of which ends where a run of equal values does."""
-    if len(falling) < _FEWEST_ROWS:
-        return np.empty(0, int)
-    at = -falling.take(_SIZES - 1, mode="clip")
-    before, after = ((-falling).searchsorted(at, side) for side in ("left", "right"))
-    cuts = np.unique(np.r_[after, before[after > 1.2 * before + 1], len(falling)])
+    rising, at = -falling, -falling.take(_SIZES - 1, mode="clip")
+    before, after = rising.searchsorted(at, "left"), rising.searchsorted(at, "right")
+    cuts = np.unique(np.concatenate([after, before[after > _SIZE_STEP * before + 1]]))
     return cuts[cuts >= _FEWEST_ROWS]
+
+
+def _jumps(falling: Floats) -> Integers:
+    """Return the sizes of the tails that stand far apart from all other rows."""
+    sizes = np.flatnonzero(falling[:-1] > np.maximum(_JUMP * falling[1:], _FAR)) + 1
+    return sizes[sizes >= _FEWEST_ROWS]
+
+
+def _count_heads(bins: Integers, sizes: Integers, count: int) -> Floats:
+    """Return the (sizes, bins) counts of the first so many entries."""
+    bands = sizes.searchsorted(np.arange(sizes[-1]), "right")
+    cells = np.bincount(bands * (count + 1) + bins[: sizes[-1]], None, len(sizes) * (count + 1))
+    return cells.reshape(len(sizes), -1)[:, :-1].cumsum(axis=0, dtype=float)

@@ -1,13 +1,13 @@
 """Conditions on one column, of which segments are made: a level, or a side of a quantile."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from surestat._core.types import Mask
 from surestat.twosample._omnibus.features.surprise.variables import (
-    FIRST,
     GAP,
     SINGLE,
     Number,
@@ -26,20 +26,25 @@ class Condition(NamedTuple):
     relation: Literal["=", "<=", ">"]
     bound: float
 
-    def holds(self, readings: Sequence[Reading]) -> Mask:
-        """Say which rows meet the condition."""
-        codes, values = readings[self.variable]
-        if self.relation == "=":
-            return np.asarray(codes == self.bound)
-        side = values <= self.bound if self.relation == "<=" else values > self.bound
-        return side & (codes != GAP)
+
+def meet(conditions: Sequence[Condition], readings: Sequence[Reading]) -> Mask:
+    """Say which of the (conditions, rows) hold."""
+    masks = [np.empty((0, len(readings[0].codes)), bool)]
+    for (j, relation), alike in groupby(conditions, lambda condition: condition[:2]):
+        (codes, values), bounds = readings[j], [[condition.bound] for condition in alike]
+        if relation == "=":
+            masks.append(codes.astype(np.int16) == np.array(bounds, np.int16))
+        else:
+            at_most = values <= np.array(bounds, np.float32)
+            masks.append((at_most if relation == "<=" else ~at_most) & (codes != GAP))
+    return np.vstack(masks)
 
 
 def level_conditions(j: int, variable: Variable, least_share: float) -> Iterator[Condition]:
     """Yield "equals" for a gap and each value that has that share of the rows, but not all."""
     shares = variable.counts / variable.counts.sum()
     for code in np.flatnonzero((shares >= least_share) & (shares < 1)).tolist():
-        if code != SINGLE and (code >= FIRST or shares[code] > 0):
+        if code != SINGLE:
             yield Condition(j, "=", code)
 
 

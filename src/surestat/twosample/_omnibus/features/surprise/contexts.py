@@ -94,7 +94,7 @@ class ContextModel:
 
 def fit_contexts(variables: Sequence[Variable], readings: Sequence[Reading]) -> list[ContextModel]:
     """Return a model of each factor that others predict. The rows must be in random order."""
-    head = [Reading(codes[:_SEARCH_ROWS], values[:_SEARCH_ROWS]) for codes, values in readings]
+    head = [reading.take(slice(_SEARCH_ROWS)) for reading in readings]
     factors = [f for j, v in enumerate(variables) for f in _factors(j, v, head[j])]
     predictors = [factor for factor in factors if factor.kind != "gap"]
     if not predictors:

@@ -48,6 +48,7 @@ _ROWS_A_VARIABLE = 3
 # A tail holds at most a tenth of the rows. Beyond these sizes, smooth features see the change.
 _TAIL_SHARES = (0.001, 0.1)
 _TAIL_ROWS = (600, 5000)
+_NARROW = 24  # With more variables than this, the tails shrink in proportion.
 _ROW_HASH = 1_099_511_628_211  # The 64-bit prime of the Fowler-Noll-Vo hash.
 
 
@@ -165,12 +166,12 @@ def fit_surprise(
     additive, residuals = fit_additive(choose_terms(variables, rows), readings)
     model = SurpriseModel(variables, additive, fit_contexts(variables, readings), {})
 
-    tail = np.clip(_TAIL_SHARES[0] * pooled_rows, *_TAIL_ROWS)
+    tail = np.clip(_TAIL_SHARES[0] * pooled_rows, *_TAIL_ROWS) * min(_NARROW / len(variables), 1)
     place = rows - 1 - int(np.ceil(rows * min(tail / pooled_rows, _TAIL_SHARES[1])))
 
     def with_thresholds() -> Iterator[tuple[Score, Floats]]:
         for score, values in model.scores(readings, residuals[additive.predictable], 1):
-            model.thresholds[score] = float(np.sort(values)[place])
+            model.thresholds[score] = float(np.partition(values, place)[place])
             yield score, values
 
     return model, FittedRows(

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.chunks import Chunk
 from surestat.twosample._omnibus.features.surprise.conditions import (
     Condition,
     level_conditions,
+    meet,
     quantile_conditions,
 )
 from surestat.twosample._omnibus.features.surprise.scores import FittedRows, SurpriseModel
@@ -25,10 +27,11 @@ _QUANTILES = (0.5, 0.25, 0.75)
 _SMALLEST_LEVEL = 0.04
 _FEWEST_ROWS = 40
 _FEWEST_GAPS = 20
-_MOST_PRODUCTS = 2**28  # in the screening
-_CONDITIONS = (8, 64)
+_MOST_PRODUCTS = 2**23  # of pairs of conditions and rows, in the screening
+_CONDITIONS = (28, 48)
 _PAIRS = 256
-_MOST_TARGETS = 32
+_MOST_TARGETS = 24
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -65,30 +68,41 @@ def fit_segments(model: SurpriseModel, fitted: FittedRows) -> Segments:
     """Choose the segments in which each numeric column's residuals, or its gaps, are summed."""
     targets, responses = _responses(model, fitted)
     rows = responses.shape[1]
-    most = int(np.clip(np.sqrt(_MOST_PRODUCTS / max(responses.size, 1)), *_CONDITIONS))
+    if not targets:
+        return Segments([], responses, [], np.empty((0, rows), bool), np.empty((3, 0), int))
+    most = int(np.clip(np.sqrt(2 * _MOST_PRODUCTS / rows), *_CONDITIONS))
     base = _base_conditions(model, fitted)[:most]
     split = [k for k, condition in enumerate(base, 1) if condition.relation == "<="]
     conditions = [*base, *(base[k - 1]._replace(relation=">") for k in split)]
-    masks = np.array([np.ones(rows, bool), *(c.holds(fitted.readings) for c in conditions)])
+    masks = np.vstack([np.ones(rows, bool), meet(conditions, fitted.readings)])
     owners = np.array([-1, *(condition.variable for condition in conditions)])
 
     # But for gaps, "above" is "all" less "at most", which makes the products much smaller.
-    indicators = masks[: len(base) + 1].astype(np.float32)
-    identity = np.eye(len(indicators), dtype=np.float32)
+    identity = np.eye(len(base) + 1, dtype=np.float32)
     expand = np.vstack([identity, identity[0] - identity[split]])
-    counts = expand @ (indicators @ indicators.T) @ expand.T
+    weights = np.vstack([np.ones(rows, np.float32), responses])
+    counts, *sums = expand @ _pair_sums(masks[: len(identity)], weights) @ expand.T
     alone = counts.diagonal()
     is_new = (counts >= _FEWEST_ROWS) & (counts < 0.9 * np.minimum.outer(alone, alone))
-    chosen = [np.empty((3, 0), int)]
+    chosen = []
     for t, (j, _) in enumerate(targets):
         allowed = (owners != j) & (alone >= _FEWEST_ROWS)
         a, b = np.nonzero(np.triu(is_new & allowed & allowed[:, None]))
-        sums = expand @ ((indicators * responses[t]) @ indicators.T) @ expand.T
-        best = np.argsort(-np.square(sums[a, b]) / counts[a, b])[: _PAIRS // len(targets)]
+        best = np.argsort(-np.square(sums[t][a, b]) / counts[a, b])[: _PAIRS // len(targets)]
         singles = np.flatnonzero(allowed & ((alone <= 0.6 * rows) | (owners < 0)))
         first, second = np.r_[singles, a[best]], np.r_[0 * singles, b[best]]
         chosen.append(np.array([np.full(len(first), t), first, second]))
     return Segments(targets, responses, [None, *conditions], masks, np.hstack(chosen))
+
+
+def _pair_sums(masks: Mask, weights: Floats) -> Floats:
+    """Return the (weights, conditions, conditions) sums over the rows that meet both conditions."""
+    a, b = np.triu_indices(len(masks))
+    parts = blocks(masks.shape[1], _BLOCK_ROWS)
+    upper = sum((masks[a, p] & masks[b, p]).astype(np.float32) @ weights[:, p].T for p in parts)
+    sums = np.empty((len(weights), len(masks), len(masks)), np.float32)
+    sums[:, a, b] = sums[:, b, a] = np.transpose(upper)
+    return sums
 
 
 def _responses(model: SurpriseModel, fitted: FittedRows) -> tuple[list[tuple[int, bool]], Floats]:

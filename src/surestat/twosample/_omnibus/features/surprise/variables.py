@@ -25,6 +25,10 @@ class Reading(NamedTuple):
     codes: Integers
     values: Floats
 
+    def take(self, rows: Integers | slice) -> "Reading":
+        """Return some of the rows."""
+        return Reading(self.codes[rows], self.values[rows] if len(self.values) else self.values)
+
 
 @dataclass(frozen=True)
 class Text:

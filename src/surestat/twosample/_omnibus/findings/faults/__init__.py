@@ -39,6 +39,7 @@ class Faults:
         return np.array(x, int), np.array(y, int)
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A column may span the whole range of floats.
 def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample]) -> Faults:
     """Say which rows and segments made the samples differ."""
     embedded, x_rows = is_embedding(features.fitted.columns), samples[0].rows

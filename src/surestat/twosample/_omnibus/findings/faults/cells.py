@@ -30,6 +30,7 @@ _MOST_REPAIRS = 5
 _CONFIDENT = 0.5
 _FEW_VALUES = 32
 _IN_A_TAIL = 3.0  # The cost of a value that is odd by itself, on the scale of a log likelihood.
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 _ALONE = ("high", "low", "rare", "missing")
 
 
@@ -106,7 +107,7 @@ def to_cell(column: Column, value: float) -> Cell:
         return None
     if column.kind == "category":
         return column.levels[int(value)]
-    if column.kind == "date":
+    if column.kind == "date" and _FIRST_SECOND <= value <= _LAST_SECOND:
         return datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=round(value))
     return bool(value > 0.5) if column.kind == "boolean" else float(value)
 

@@ -16,6 +16,7 @@ from surestat.twosample._omnibus.features.fitting import Features
 from surestat.twosample._omnibus.features.surprise.conditions import (
     Condition,
     level_conditions,
+    meet,
     quantile_conditions,
 )
 from surestat.twosample._omnibus.findings.faults.cells import Cell, to_cell
@@ -72,18 +73,15 @@ class Rules:
             conditions += [*at_most, *(condition._replace(relation=">") for condition in at_most)]
         return conditions
 
-    @cached_property
-    def masks(self) -> Mask:
-        """For each condition, the fitting rows that meet it."""
-        masks = [condition.holds(self.features.fitted.readings) for condition in self.conditions]
-        return np.array(masks, bool).reshape(-1, len(self.features.rows))
+    def masks(self, rows: Integers | slice) -> Mask:
+        """Say which conditions hold in some of the fitting rows."""
+        return meet(self.conditions, [own.take(rows) for own in self.features.fitted.readings])
 
     def mask(self, rule: Sequence[Condition]) -> Mask:
         """Return the fitting rows that meet a rule."""
-        masks = [condition.holds(self.features.fitted.readings) for condition in rule]
-        return np.all([np.ones(len(self.features.rows), bool), *masks], axis=0)
+        return np.logical_and.reduce(meet(rule, self.features.fitted.readings))
 
-    @property
+    @cached_property
     def variables(self) -> Integers:
         """The variable of each condition."""
         return np.array([condition.variable for condition in self.conditions])

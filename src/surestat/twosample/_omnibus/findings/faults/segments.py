@@ -9,6 +9,7 @@ from surestat._core.data.columns import Column
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.surprise.conditions import (
     Condition,
+    meet,
 )
 from surestat.twosample._omnibus.findings.faults.cells import to_cell
 from surestat.twosample._omnibus.findings.faults.rules import Gain, Rules, Segment, as_text
@@ -18,6 +19,7 @@ from surestat.twosample._omnibus.statistics.tails import deviance
 
 _MOST_SEGMENTS = 3
 _FEWEST_SUSPECTS = 5
+_REFERENCE_ROWS = 2048  # They give the share of all rows that a rule holds.
 _LEAST_COVERED = 0.6  # of the suspect rows, by their rule
 _MOST_SHARED = 0.3  # of a segment's rows, with an earlier segment
 
@@ -67,7 +69,7 @@ def segments_of_suspects(
         return
     model = rules.features.of_rows.surprise
     readings = model.read(model.cells(flagged.columns))
-    masks = np.array([condition.holds(readings) for condition in rules.conditions])
+    masks = meet(rules.conditions, readings)
     is_level = np.array([condition.relation == "=" for condition in rules.conditions])
     for j in columns:
         gain, is_own = _enrichment_gain(rules, own := masks[:, odd == j]), rules.variables == j
@@ -81,11 +83,9 @@ def _shift_gain(rules: Rules, differences: Floats) -> Gain:
     """Score a rule by the squared z-score of its rows' `differences`."""
 
     def gain(rule: Sequence[Condition]) -> Floats:
-        inside = rules.mask(rule)
+        inside = np.flatnonzero(rules.mask(rule))
         moments = np.column_stack([differences[inside], np.square(differences[inside])])
-        sums = np.vstack(
-            [np.float32(rules.masks.compress(inside, axis=1)) @ moments, moments.sum(axis=0)]
-        )
+        sums = np.vstack([rules.masks(inside).astype(np.float32) @ moments, moments.sum(axis=0)])
         return np.square(sums[:, 0]) / np.maximum(sums[:, 1], 1e-9)
 
     return gain
@@ -93,17 +93,19 @@ def _shift_gain(rules: Rules, differences: Floats) -> Gain:
 
 def _enrichment_gain(rules: Rules, suspects: Mask) -> Gain:
     """Score a rule by how much more of the (conditions, rows) `suspects` it holds than of all."""
+    lines = [np.packbits(own, axis=1) for own in (suspects, rules.masks(slice(_REFERENCE_ROWS)))]
+    rows = suspects.shape[1], min(len(rules.features.rows), _REFERENCE_ROWS)
 
-    def shares(masks: Mask, inside: Mask) -> Floats:
-        both = np.bitwise_count(np.packbits(masks, axis=1) & np.packbits(inside)).sum(axis=1)
-        return np.append(both, inside.sum()) / len(inside)
+    def shares(bits: Integers, count: int, rule: Sequence[Condition]) -> Floats:
+        bits = np.vstack([bits, np.packbits(np.ones(count, bool))])
+        inside = np.bitwise_and.reduce(bits[[*map(rules.conditions.index, rule)]])
+        return np.bitwise_count(bits & inside).sum(axis=1) / count
 
     def gain(rule: Sequence[Condition]) -> Floats:
-        held = np.logical_and.reduce(suspects[[rules.conditions.index(c) for c in rule]])
-        observed, expected = shares(suspects, held), shares(rules.masks, rules.mask(rule))
-        expected = expected.clip(0.5 / rules.masks.shape[1], 1 - 1e-9)
+        observed, expected = (shares(bits, n, rule) for bits, n in zip(lines, rows, strict=True))
+        expected = expected.clip(0.5 / rows[1], 1 - 1e-9)
         is_fit = (observed >= _LEAST_COVERED) & (observed > expected)
-        return is_fit * deviance(observed, expected, len(held))
+        return is_fit * deviance(observed, expected, rows[0])
 
     return gain
 

@@ -13,8 +13,11 @@ from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.fitting import Features
 from surestat.twosample._omnibus.features.surprise.scores import Score
 from surestat.twosample._omnibus.procedure import Outcome
-from surestat.twosample._omnibus.statistics.tails import deviance
+from surestat.twosample._omnibus.statistics.tails import FAMILIES, deviance
+from surestat.twosample._resampling.pvalues import permutation_pvalue
 
+_LEVEL = 0.03
+_NEARLY = 0.85  # The test rounds the size of a tail, so its deviance can be a little larger.
 _MOST_SUSPECTS = 5000
 _FEWEST_ROWS = 5
 # A fault puts nearly all of a tail in one sample. A shift of the whole column only tilts it.
@@ -53,9 +56,14 @@ def find_suspects(
     features: Features, outcome: Outcome, samples: Sequence[Sample], *, gross_only: bool
 ) -> Flagged:
     """Return the rows of the one-sided tails, those that are high in many of them first."""
-    null, split = outcome.candidates.get("surprising rows"), _Split(*(s.rows for s in samples))
-    if null is None or null[0] <= (threshold := np.quantile(null, 0.95)):
+    families = [outcome.candidates[name] for name in FAMILIES if name in outcome.candidates]
+    found_in = [own[0] for own in families if permutation_pvalue(own) <= _LEVEL]
+    if not found_in:
         return Flagged(np.empty(0, int), [], [])
+    # A tail must pass what chance gives in any family, or match the one that the test found.
+    by_chance = np.quantile(np.max(families, axis=0), 1 - _LEVEL)
+    threshold = min(by_chance, _NEARLY * max(found_in))
+    split = _Split(*(sample.rows for sample in samples))
     rankings = _rankings(features, outcome, split, gross_only)
     found = [(split.best_cut(*ranking), ranking) for ranking in rankings]
     found = sorted((f for f in found if f[0].deviance > threshold), key=lambda f: -f[0].deviance)
