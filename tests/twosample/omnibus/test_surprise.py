@@ -18,7 +18,7 @@ from surestat.twosample._omnibus.features.surprise import contexts, variables
 from surestat.twosample._omnibus.features.surprise.scores import Exceedances, Score, fit_surprise
 from surestat.twosample._omnibus.features.surprise.segments import fit_segments
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
-from surestat.twosample._omnibus.statistics.tails import count_tails, tail_statistic
+from surestat.twosample._omnibus.statistics.tails import Tails, count_tails, tail_statistic
 from surestat.twosample._resampling.bins import assign_rows
 from tests.twosample.omnibus.shipments import shipments
 
@@ -44,16 +44,19 @@ def test_residuals_are_those_of_least_squares_on_the_other_columns(fit):
     _, model, fitted = fit
     additive = model.additive
     design = additive.terms(fitted.readings).astype(float)
-    for i, j in enumerate(additive.targets):
+    for i, j in enumerate(additive.full):
         codes, values = fitted.readings[j]
         present = codes != variables.GAP
-        response = np.interp(values, model.variables[j].knots, additive.responses[i])[present]
+        response = np.interp(values, model.variables[j].knots, additive.full[j].response)[present]
         others = np.delete(design, additive.terms.spans[j], axis=0).T[present]
         expected = response - others @ np.linalg.lstsq(others, response)[0]
         assert np.abs(fitted.residuals[i, present] - expected).mean() < 0.003 * response.std()
         assert not fitted.residuals[i, ~present].any()
     again = additive.residuals(fitted.readings)
-    np.testing.assert_allclose(again, fitted.residuals[additive.predictable], atol=1e-3)
+    for own, scored in zip(again, additive.scored, strict=True):
+        if scored.partner is None:
+            i = list(additive.full).index(scored.target)
+            np.testing.assert_allclose(own, fitted.residuals[i], atol=1e-3)
 
 
 def test_a_context_is_the_column_that_determines_another_and_counts_leave_the_row_out(fit):
@@ -89,8 +92,8 @@ def test_each_tail_is_all_the_rows_at_or_above_some_value(values):
     tails = tails.take(tails.ranking())
     assert tails.values.tolist() == sorted(values, reverse=True)
     counts = count_tails(tails, [Score("high", 0)], tails.rows, len(values))["surprising rows"]
-    assert counts.shape[1]
-    for members in counts.T:
+    assert len(counts.labels)
+    for members in counts.counts.T:
         np.testing.assert_array_equal(members, values >= values[members > 0].min())
 
 
@@ -100,7 +103,9 @@ def test_the_tail_statistic_is_near_the_binomial_likelihood_ratio(x_rows, in_x):
     counts, share = np.zeros((len(bins.in_x), 1)), x_rows / 8192
     counts[:in_x], counts[in_x - 24 :] = 1, 1
     scores = Standardiser.of(bins)
-    found = tail_statistic(counts, scores, share)(scores.labellings.observed())
+    found = tail_statistic(Tails(counts, np.array([[0, 24]])), scores, share)(
+        scores.labellings.observed()
+    )
     expected = 2 * (stats.binom.logpmf(in_x, 24, in_x / 24) - stats.binom.logpmf(in_x, 24, share))
     assert found[0] == pytest.approx(expected, rel=0.15)
 

@@ -17,7 +17,12 @@ from surestat.twosample._omnibus.features.surprise.scores import Exceedances
 from surestat.twosample._omnibus.statistics.candidates import list_candidates, weigh
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
-from surestat.twosample._omnibus.statistics.tails import count_tails
+from surestat.twosample._omnibus.statistics.tails import (
+    Tails,
+    TailStatistic,
+    count_tails,
+    tail_statistic,
+)
 from surestat.twosample._resampling.bins import Bins
 from surestat.twosample._resampling.fusion import fuse, to_evidence
 from surestat.twosample._resampling.permutations import BATCH, ResamplingScheme
@@ -27,6 +32,8 @@ __all__ = ["Outcome", "fit_features", "permutation_test"]
 
 # The candidates are on the scale of a squared z-score, on which this much is negligible.
 _SMALLEST_SPAN = 0.5
+# The deviance of a few rows takes few values, so it gets at least the span of a chi-square.
+_SPAN_OF_TAILS = 3.8
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Outcome:
         What the tests of single columns need.
     profiles
         The counts and moments of each sample.
+    tail_statistics
+        Those of the candidates that count surprising rows.
     tails
         The most surprising of the pooled rows, in order of score and of falling value.
     segment_scores
@@ -54,6 +63,7 @@ class Outcome:
     marginals: ColumnFeatures
     labellings: ResamplingScheme
     profiles: tuple[Profile, Profile]
+    tail_statistics: dict[str, TailStatistic]
     tails: Exceedances
     segment_scores: Floats
 
@@ -79,27 +89,27 @@ def permutation_test(
     fitting_bins[features.rows.argsort()] = _pool_bins(bins, x.fitting_bins, y.fitting_bins)
     sums |= features.add_up_fitted(fitting_bins, len(bins.in_x))
 
-    own = features.fitted.exceedances
-    tails = Exceedances.join([replace(own, rows=features.rows[own.rows]), *x.tails, *y.tails])
-    tail_bins = np.r_[fitting_bins[own.rows], _pool_bins(bins, x.tail_bins, y.tail_bins)]
-    tails = tails.take(order := tails.ranking())
-    sums |= count_tails(
-        tails, list(features.of_rows.surprise.thresholds), tail_bins[order], len(bins.in_x)
-    )
-
     scores, share = Standardiser.of(bins), bins.rows_used[0] / sum(bins.rows_used)
-    candidates, marginals = list_candidates(sums, features.encoding, scores, share)
+    tails, families = _count_surprising(features, (x, y), bins, fitting_bins)
+    of_tails = {k: s for k, own in families.items() if (s := tail_statistic(own, scores, share))}
+    candidates, marginals = list_candidates(sums, features.encoding, scores)
+    candidates |= of_tails
+
     labellings = scores.labellings
     shuffles = track(labellings.shuffled(n_resamples, rng), "Permuting", -(-n_resamples // BATCH))
     batches = chain([labellings.observed()], shuffles)
     values = np.hstack([[f(batch) for f in candidates.values()] for batch in batches], dtype=float)
     weights = np.array([weigh(name, sum(bins.rows_used)) for name in candidates])
+    spans = np.array(
+        [[_SPAN_OF_TAILS if name in of_tails else _SMALLEST_SPAN] for name in candidates]
+    )
     return Outcome(
-        fuse(to_evidence(values, _SMALLEST_SPAN), weights),
+        fuse(to_evidence(values, spans), weights),
         dict(zip(candidates, values, strict=True)),
         marginals,
         labellings,
         (x.profile, y.profile),
+        of_tails,
         tails,
         labellings.observed()[:, 0] @ scores.unit(scores.centre(sums["segments"])),
     )
@@ -113,6 +123,18 @@ def _read(features: Features, samples: Sequence[Sample], bins: Bins, side: int) 
         [offset + start for start, _ in sample.spans],
         sample.split(np.sort(features.rows) - offset),
     )
+
+
+def _count_surprising(
+    features: Features, sums: Sequence[Sums], bins: Bins, fitting_bins: Integers
+) -> tuple[Exceedances, dict[str, Tails]]:
+    """Rank the surprising rows, whether fitted on or not, and count them in each bin."""
+    (x, y), own = sums, features.fitted.exceedances
+    entries = Exceedances.join([replace(own, rows=features.rows[own.rows]), *x.tails, *y.tails])
+    entry_bins = np.r_[fitting_bins[own.rows], _pool_bins(bins, x.tail_bins, y.tail_bins)]
+    ranked = entries.take(order := entries.ranking())
+    scores = list(features.of_rows.surprise.thresholds)
+    return ranked, count_tails(ranked, scores, entry_bins[order], len(bins.in_x))
 
 
 def _pool_bins(bins: Bins, *of_samples: Sequence[Integers]) -> Integers:

@@ -21,6 +21,7 @@ class Chunk:
     """
 
     ROWS: ClassVar[int] = 1024  # So that a chunk's features fit the processor's cache.
+    WIDTH: ClassVar[int] = 1024  # The most rows of one bin.
 
     bins: slice
     members: Integers
@@ -36,9 +37,12 @@ class Chunk:
         first = 0
         while first < count:
             last, longest = first + 1, sizes[first]
-            while last < count and (last + 1 - first) * max(longest, sizes[last]) <= rows:
+            while (
+                last < count
+                and (last + 1 - first) * min(max(longest, sizes[last]), cls.WIDTH) <= rows
+            ):
                 last, longest = last + 1, max(longest, sizes[last])
-            for part in blocks(longest, rows):
+            for part in blocks(longest, min(rows, cls.WIDTH)):
                 places = ends[first:last] + np.arange(part.start, part.stop)
                 used = (places < ends[first + 1 : last + 1])[:, None].astype(np.float32)
                 yield cls(slice(first, last), order.take(places, mode="clip"), used)

@@ -15,6 +15,8 @@ class CompiledChunk(Chunk):
     """A chunk that adds its two largest families of features without storing them."""
 
     ROWS = 4096
+    # Sums in single precision err with their length, and the error must not pass for a difference.
+    WIDTH = 512
 
     def add_looked_up(self, totals: Floats, table: Floats, keys: Integers) -> None:
         """Add the row of `table` for each key."""

@@ -28,7 +28,7 @@ _BANDS = np.array([(0, 3), (3, 6), (6, 9), (9, 12), (0, 4), (4, 8), (8, 12), (0,
 
 def noise_features(model: SurpriseModel, fitted: FittedRows) -> dict[str, Floats]:
     """Return (rows, ...) families of features, of the first few thousand fitting rows."""
-    numbers = [fitted.readings[j].values[:_MOST_ROWS] for j in model.additive.targets]
+    numbers = [fitted.readings[j].values[:_MOST_ROWS] for j in model.additive.full]
     if not numbers or len(numbers[0]) < _FEWEST_ROWS:
         return {}
     points = np.array(numbers, float).clip(-CLIP, CLIP).T.copy()

@@ -22,7 +22,7 @@ from surestat.twosample._omnibus.features.grid import (
     Located,
     locate,
 )
-from surestat.twosample._omnibus.features.profile import Profile, profile_order
+from surestat.twosample._omnibus.features.profile import Profile
 from surestat.twosample._omnibus.features.surprise.scores import Exceedances, SurpriseModel
 from surestat.twosample._resampling.bins import BinAssignment
 
@@ -100,7 +100,7 @@ class FeatureMap:
             points = with_norms(self.encoding.scale(clipped, ranks == GAP_RANK, own_codes).T)
             features = self._add_up(bins[rows], count, points, ranks.T.copy(), ties.T.copy())
             levels = _count_codes(bins[rows], count, own_codes, width)
-            profile = Profile(counts, moments, profile_order(ranks, own_codes), levels.sum(axis=0))
+            profile = Profile(counts, moments, levels.sum(axis=0))
             hashed = _count_codes(bins[rows], count, [own[rows] for own in buckets], BUCKETS + 1)
             features |= {"levels": levels[:-1], "buckets": hashed[:-1, :, :-1]}
             tails = self.surprise.exceedances([own[rows] for own in cells], ~is_fitting[rows])

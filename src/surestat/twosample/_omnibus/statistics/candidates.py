@@ -15,7 +15,6 @@ from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._omnibus.features.grid import LOCATION, TAILS
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures, join_columns
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
-from surestat.twosample._omnibus.statistics.tails import FAMILIES, tail_statistic
 
 # Maps (bins, labellings) contrasts to one value for each labelling.
 Statistic: TypeAlias = Callable[[Floats], Floats]
@@ -84,18 +83,15 @@ def column_features(
 
 
 def list_candidates(
-    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser, share: float
+    sums: dict[str, Floats], encoding: Encoding, scores: Standardiser
 ) -> tuple[dict[str, Statistic], ColumnFeatures]:
-    """Return the candidates that have a feature which varies, and the columns' own features.
-
-    `share` is the first sample's share of the rows.
-    """
+    """Return the candidates that have a feature which varies, and the columns' own features."""
     marginals, numbers = column_features(sums, encoding, scores)
     found = [
         ("one column", lambda contrasts: marginals(contrasts).max(axis=0)),
         *_of_columns(sums, encoding, scores, numbers),
         *_of_rows(sums, scores),
-        *_of_residuals(sums, scores, share),
+        *_of_residuals(sums, scores),
     ]
     return {name: statistic for name, statistic in found if statistic}, marginals
 
@@ -121,10 +117,8 @@ def _of_columns(
 
 
 def _of_residuals(
-    sums: dict[str, Floats], scores: Standardiser, share: float
+    sums: dict[str, Floats], scores: Standardiser
 ) -> Iterator[tuple[str, Statistic | None]]:
-    for name in FAMILIES:
-        yield name, tail_statistic(sums[name], scores, share)
     yield "one segment", _largest(scores.unit(scores.centre(sums["segments"])))
     if "noise" in sums:
         yield "noise", _largest(scores.unit(scores.centre(sums["noise"])))

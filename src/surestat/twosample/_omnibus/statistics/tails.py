@@ -9,6 +9,7 @@ manner of Berk and Jones (1979). A tail that clusters in a few bins counts as fe
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from surestat.twosample._omnibus.statistics.standardise import Standardiser
 
 # Tails that look like faults even without the labels are few, so as candidates of their own they
 # pay for a smaller search: rows far apart from the rest, and a column's rarest values.
-FAMILIES = ("outliers", "rare values", "surprising rows")
 _OF_FREQUENCY = ("rare", "missing", "repeated row")
 _RAREST = 2
 _JUMP, _FAR = 1.6, 4.0
@@ -28,15 +28,23 @@ _FEWEST_ROWS = 5
 _SIZE_STEP = 1.2  # Tails whose sizes are within this factor share one deviance.
 
 
+class Tails(NamedTuple):
+    """The (bins, tails) counts of a family, and each tail's ``(score's number, rows)``."""
+
+    counts: Floats
+    labels: Integers
+
+
 @dataclass(frozen=True)
 class TailStatistic:
-    """The largest deviance among (tails, bins) unit `features`, which are in order of size.
+    """The largest deviance among (tails, bins) unit `features`, in order of effective size.
 
-    Class c holds the tails from ``starts[c]`` to ``starts[c + 1]``, of about ``sizes[c]`` rows.
-    `share` is the first sample's share of the rows.
+    Class c holds the tails from ``starts[c]`` to ``starts[c + 1]``, of about ``sizes[c]``
+    independent rows. `share` is the first sample's share of the rows.
     """
 
     features: Floats
+    labels: Integers
     starts: Integers
     sizes: Floats
     share: float
@@ -46,41 +54,49 @@ class TailStatistic:
         z = self.features @ contrasts
         classes = [z[start:stop] for start, stop in pairwise(self.starts)]
         extremes = np.array([(own.min(axis=0), own.max(axis=0)) for own in classes], float)
-        sizes = self.sizes[:, None, None]
-        shares = self.share + extremes * np.sqrt(self.share * (1 - self.share) / sizes)
-        return deviance(shares, self.share, sizes).max(axis=(0, 1))
+        return self._deviance(extremes, self.sizes[:, None, None]).max(axis=(0, 1))
+
+    def deviances(self, contrast: Floats) -> Floats:
+        """Return each tail's deviance under one labelling, of shape (bins, 1)."""
+        z = (self.features @ contrast)[:, 0].astype(float)
+        return self._deviance(z, self.sizes.repeat(np.diff(self.starts)))
+
+    def _deviance(self, z: Floats, sizes: Floats) -> Floats:
+        shares = self.share + z * np.sqrt(self.share * (1 - self.share) / sizes)
+        return deviance(shares, self.share, sizes)
 
 
 def count_tails(
-    tails: Exceedances, scores: Sequence[Score], bins: Integers, count: int
-) -> dict[str, Floats]:
-    """Return each of the `FAMILIES` as (bins, tails) counts, given ranked entries and their bins.
+    ranked: Exceedances, scores: Sequence[Score], bins: Integers, count: int
+) -> dict[str, Tails]:
+    """Return the families of tails, given each entry's bin. Bin `count` is the rows left over."""
+    families: dict[str, list[Tails]] = {}
 
-    Bin `count` is for the rows left over.
-    """
-    families: dict[str, list[Floats]] = {name: [np.empty((0, count))] for name in FAMILIES}
-    ends = np.bincount(tails.scores, minlength=len(scores)).cumsum().tolist()
-    for score, (start, stop) in zip(scores, pairwise([0, *ends]), strict=True):
-        if stop - start < _FEWEST_ROWS:
-            continue
-        falling, own = tails.values[start:stop], bins[start:stop]
-        cuts = _cuts(falling)
-        counts = _count_heads(own, cuts, count)
-        if score.reason in _OF_FREQUENCY:
-            families["rare values"].append(counts[:_RAREST])
-            counts = counts[_RAREST:]
-        families["surprising rows"].append(counts)
-        if len(jumps := _jumps(falling)):
-            families["outliers"].append(_count_heads(own, jumps, count))
-    return {name: np.vstack(counts).T for name, counts in families.items()}
+    def add(family: str, number: int, own: Integers, sizes: Integers) -> None:
+        if len(sizes):
+            labels = np.column_stack([np.full(len(sizes), number), sizes])
+            families.setdefault(family, []).append(Tails(_count_heads(own, sizes, count), labels))
+
+    ends = np.bincount(ranked.scores).cumsum().tolist()
+    for number, (start, stop) in enumerate(pairwise([0, *ends])):
+        if stop - start >= _FEWEST_ROWS:
+            falling, own = ranked.values[start:stop], bins[start:stop]
+            cuts, rarest = _cuts(falling), _RAREST * (scores[number].reason in _OF_FREQUENCY)
+            add("outliers", number, own, _jumps(falling))
+            add("rare values", number, own, cuts[:rarest])
+            add("surprising rows", number, own, cuts[rarest:])
+    return {
+        name: Tails(np.hstack([p.counts for p in parts]), np.vstack([p.labels for p in parts]))
+        for name, parts in families.items()
+    }
 
 
-def tail_statistic(counts: Floats, scores: Standardiser, share: float) -> TailStatistic | None:
-    """Return the statistic of (bins, tails) counts, or None if no tail varies over the bins."""
+def tail_statistic(tails: Tails, scores: Standardiser, share: float) -> TailStatistic | None:
+    """Return the statistic of a family, or None if no tail varies over the bins."""
     # Counts are small, and would pass for rounding as means over large bins.
-    counts = counts / scores.to_mean.max()
+    counts = tails.counts / scores.to_mean.max()
     centred = scores.centre(counts)
-    features = scores.unit(centred)
+    features = scores.unit(centred).astype(np.float32)
     live = np.flatnonzero(features.any(axis=0))
     if not len(live):
         return None
@@ -88,8 +104,8 @@ def tail_statistic(counts: Floats, scores: Standardiser, share: float) -> TailSt
     steps = np.ceil(np.log(sizes) / np.log(_SIZE_STEP))
     order = steps.argsort(kind="stable")
     classes, starts = np.unique(steps[order], return_index=True)
-    ordered = features.T[live[order]].astype(np.float32)
-    return TailStatistic(ordered, np.append(starts, len(live)), _SIZE_STEP**classes, share)
+    kept, starts = live[order], np.append(starts, len(live))
+    return TailStatistic(features.T[kept], tails.labels[kept], starts, _SIZE_STEP**classes, share)
 
 
 def deviance(observed: Floats, expected: Floats | float, rows: Floats | Integers | int) -> Floats:
@@ -113,7 +129,7 @@ def _jumps(falling: Floats) -> Integers:
 
 
 def _count_heads(bins: Integers, sizes: Integers, count: int) -> Floats:
-    """Return the (sizes, bins) counts of the first so many entries."""
+    """Return the (bins, sizes) counts of the first so many entries."""
     bands = sizes.searchsorted(np.arange(sizes[-1]), "right")
     cells = np.bincount(bands * (count + 1) + bins[: sizes[-1]], None, len(sizes) * (count + 1))
-    return cells.reshape(len(sizes), -1)[:, :-1].cumsum(axis=0, dtype=float)
+    return cells.reshape(len(sizes), -1)[:, :-1].cumsum(axis=0, dtype=float).T

@@ -4,15 +4,20 @@ A number enters as linear ramps between its knots, which span the linear splines
 as indicators of its common levels. One Gram matrix of these terms serves all the regressions. The
 response is a combination of the column's own ramps: its normal score, or the value or its logarithm
 where that fits clearly better, as it does in a sum or a product of other columns.
+
+When two columns are wrong in the same rows, as after a swap, each excuses the other in the full
+regression. So a column that is very like one other is also regressed on that partner alone.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.types import Floats, Integers, Mask
+from surestat._core.types import Floats, Integers
+from surestat.twosample._omnibus.features.grid import CLIP
 from surestat.twosample._omnibus.features.surprise.variables import (
     FIRST,
     GAP,
@@ -28,6 +33,8 @@ _FEWEST_ROWS_A_LEVEL = 4
 _RIDGE = 0.02  # in rows' worth, for a term that lies between 0 and 1
 _CLEARLY_BETTER = 0.7  # The unexplained share of another response, over that of the normal score.
 _LEAST_EXPLAINED = 0.1
+_PARTNER_CORRELATION = 0.8
+_PARTNER_ROWS = 1024
 _SMALLEST_RESIDUAL = 1e-3  # of the response's deviation; below it lies rounding
 
 
@@ -60,51 +67,50 @@ class Terms:
         return design
 
 
-@dataclass(frozen=True)
-class AdditiveModel:
-    """The regressions of the numeric variables that vary.
+class Regression(NamedTuple):
+    """The regression of one variable on its `partner`, or with None on all the others.
 
     Attributes
     ----------
-    targets : (targets,)
-        Their places among the variables.
-    responses
-        For each, the response at its knots.
-    weights : (targets, terms)
-        Map the terms to the residual, in units of its mean absolute size.
-    explained : (targets,)
+    target, partner
+        Places among the variables.
+    response
+        The response at the target's knots.
+    weights : (terms,)
+        Map the terms to the residual. Both are in units of its mean absolute size.
+    explained
         The adjusted share of the response's variance that is explained.
     """
 
-    terms: Terms
-    targets: Integers
-    responses: list[Floats]
+    target: int
+    partner: int | None
+    response: Floats
     weights: Floats
-    explained: Floats
+    explained: float
 
-    @property
-    def predictable(self) -> Mask:
-        """Which targets the other columns say something about."""
-        return self.explained > _LEAST_EXPLAINED
+
+@dataclass(frozen=True)
+class AdditiveModel:
+    """The `full` regression of each numeric variable that varies, and those that give scores."""
+
+    terms: Terms
+    full: dict[int, Regression]
+    scored: list[Regression]
 
     def residuals(self, readings: Sequence[Reading]) -> Floats:
-        """Return the (predictable targets, rows) residuals, with 0 for a gap."""
-        chosen = self.predictable
-        if not chosen.any():
+        """Return the (scored regressions, rows) residuals, with 0 for a gap."""
+        if not self.scored:
             return np.empty((0, len(readings[0].codes)), np.float32)
-        residuals = self.weights[chosen] @ self.terms(readings)
-        for row, j in zip(residuals, self.targets[chosen], strict=True):
-            row[readings[j].codes == GAP] = 0
-        return residuals
+        return _residuals(self.scored, self.terms(readings), readings)
 
     def predict(self, j: int, readings: Sequence[Reading]) -> Floats:
         """Return the standardised value that the other columns predict for variable `j`."""
-        i, variable = int(self.targets.searchsorted(j)), self.terms.variables[j]
+        variable, fit = self.terms.variables[j], self.full[j]
         assert isinstance(variable, Number)
-        response, coefficients = self.responses[i], -self.weights[i]
-        coefficients[self.terms.spans[j]] = 0
-        predicted = coefficients @ self.terms(readings) + np.interp(0, variable.knots, response)
-        return np.interp(predicted, response, variable.knots)
+        design = self.terms(readings)
+        design[self.terms.spans[j]] = 0
+        predicted = np.interp(0, variable.knots, fit.response) - fit.weights @ design
+        return np.interp(predicted, fit.response, variable.knots)
 
 
 def count_ramps(rows: int, columns: int) -> int:
@@ -128,28 +134,54 @@ def choose_terms(variables: Sequence[Variable], rows: int) -> Terms:
     return Terms(variables, [own.astype(np.int16) for own in levels], spans)
 
 
-def fit_additive(terms: Terms, readings: Sequence[Reading]) -> tuple[AdditiveModel, Floats]:
-    """Fit on the fitting rows, and return their residuals too, with 0 for a gap."""
-    targets = np.flatnonzero([_count_ramps(variable) for variable in terms.variables])
+def fit_additive(terms: Terms, readings: Sequence[Reading]) -> tuple[AdditiveModel, Floats, Floats]:
+    """Fit the model, and return the residuals of its full and its scored regressions too."""
+    targets = [j for j, variable in enumerate(terms.variables) if _count_ramps(variable)]
     design = terms(readings)
     gram = (design @ design.T).astype(float)
-    gaps = np.array([reading.codes == GAP for reading in readings])[targets]
-    weights, explained = np.zeros((len(targets), len(gram)), np.float32), np.zeros(len(targets))
-    responses, of_all_rows = [], _precision(gram)
-    for i, j in enumerate(targets.tolist()):
+    full, partnered, of_all_rows = [], [], _precision(gram)
+    for j, partner in zip(targets, _partners(targets, readings), strict=True):
         own, precision = gram, of_all_rows
-        if gaps[i].any():
-            left_out = design.compress(gaps[i], axis=1)
+        if terms.variables[j].counts[GAP]:
+            left_out = design.compress(readings[j].codes == GAP, axis=1)
             precision = _precision(own := gram - left_out @ left_out.T)
-        response, weights[i], explained[i] = _regress(terms, j, own, precision)
-        responses.append(response)
+        full.append(_regress(terms, j, None, own, precision))
+        if partner is not None:
+            used = np.ix_(*[np.r_[0, terms.spans[j], terms.spans[partner]]] * 2)
+            precision = np.zeros_like(own)
+            precision[used] = _precision(own[used])
+            partnered.append(_regress(terms, j, partner, own, precision))
 
+    fits = full + partnered
+    residuals = _residuals(fits, design, readings)
+    for i, fit in enumerate(fits):
+        rows = design.shape[1] - terms.variables[fit.target].counts[GAP]
+        size = max(np.abs(residuals[i]).sum() / rows, _SMALLEST_RESIDUAL)
+        fits[i] = fit._replace(response=fit.response / size, weights=fit.weights / size)
+        residuals[i] /= size
+    scored = [i for i, fit in enumerate(fits) if fit.explained > _LEAST_EXPLAINED]
+    model = AdditiveModel(terms, dict(zip(targets, fits, strict=False)), [fits[i] for i in scored])
+    return model, residuals[: len(full)], residuals[scored]
+
+
+def _residuals(fits: Sequence[Regression], design: Floats, readings: Sequence[Reading]) -> Floats:
+    weights = np.array([fit.weights for fit in fits], np.float32).reshape(-1, len(design))
     residuals = weights @ design
-    residuals[gaps] = 0
-    sizes = np.abs(residuals).sum(axis=1, keepdims=True) / np.sum(~gaps, axis=1, keepdims=True)
-    sizes = np.maximum(sizes, _SMALLEST_RESIDUAL).astype(np.float32)
-    responses = [response / size for response, size in zip(responses, sizes, strict=True)]
-    return AdditiveModel(terms, targets, responses, weights / sizes, explained), residuals / sizes
+    for row, fit in zip(residuals, fits, strict=True):
+        row[readings[fit.target].codes == GAP] = 0
+        if fit.partner is not None:
+            row[readings[fit.partner].codes == GAP] = 0
+    return residuals
+
+
+def _partners(targets: Sequence[int], readings: Sequence[Reading]) -> list[int | None]:
+    """Return the variable that is most like each target, if it is very like it."""
+    if len(targets) < 3:  # The full regression has no third number to be misled by.
+        return [None] * len(targets)
+    values = np.array([readings[j].values[:_PARTNER_ROWS] for j in targets]).clip(-CLIP, CLIP)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        likeness = np.nan_to_num(np.abs(np.corrcoef(values))) - np.eye(len(targets))
+    return [targets[row.argmax()] if row.max() > _PARTNER_CORRELATION else None for row in likeness]
 
 
 def _precision(gram: Floats) -> Floats:
@@ -157,8 +189,10 @@ def _precision(gram: Floats) -> Floats:
     return np.linalg.inv(gram + np.diag(_RIDGE + 1e-5 * np.abs(gram.diagonal())))
 
 
-def _regress(terms: Terms, j: int, gram: Floats, precision: Floats) -> tuple[Floats, Floats, float]:
-    """Return variable j's best response at its knots, its residual's weights and its R squared.
+def _regress(
+    terms: Terms, j: int, partner: int | None, gram: Floats, precision: Floats
+) -> Regression:
+    """Regress the best of variable j's responses, scaled to variance 1.
 
     With P the inverse Gram matrix and S the variable's own terms, the residual of the response
     with weights w on S has the weights ``P[:, S] inv(P[S, S]) w``.
@@ -178,7 +212,8 @@ def _regress(terms: Terms, j: int, gram: Floats, precision: Floats) -> tuple[Flo
     best = np.argmin(unexplained * np.array([_CLEARLY_BETTER, 1, 1])[: len(options)])
     deviation, freedom = np.sqrt(total[best] / rows), max(rows - len(gram), 1) / rows
     weights = precision[:, own] @ multipliers[:, best]
-    return responses[:, best] / deviation, weights / deviation, 1 - unexplained[best] / freedom
+    explained = 1 - unexplained[best] / freedom
+    return Regression(j, partner, responses[:, best] / deviation, weights / deviation, explained)
 
 
 def _most_terms(rows: int) -> int:

@@ -36,6 +36,7 @@ Reason = Literal[
     "rare",
     "above",
     "below",
+    "apart",
     "unlikely",
     "unlikely gap",
     "odd row",
@@ -133,10 +134,12 @@ class SurpriseModel:
                 others = variable.counts.astype(np.float32) - own
                 others[[GAP, SINGLE]] = np.inf, 0
                 yield Score("rare", j), -others.take(codes)
-        targets = self.additive.targets[self.additive.predictable].tolist()
-        for j, residual in zip(targets, residuals, strict=True):
-            yield Score("above", j), residual
-            yield Score("below", j), -residual
+        for fit, residual in zip(self.additive.scored, residuals, strict=True):
+            if fit.partner is None:
+                yield Score("above", fit.target), residual
+                yield Score("below", fit.target), -residual
+            else:
+                yield Score("apart", fit.target), np.abs(residual)
         for model in self.contexts:
             reason: Reason = "unlikely gap" if model.target.kind == "gap" else "unlikely"
             yield Score(reason, model.target.variable), model.surprise(readings, own)
@@ -163,14 +166,14 @@ def fit_surprise(
     rows = len(columns[0].values)
     variables = _fit_variables(columns, encoding)
     readings = [v.read(v.cells(columns[v.position])) for v in variables]
-    additive, residuals = fit_additive(choose_terms(variables, rows), readings)
+    additive, residuals, scored = fit_additive(choose_terms(variables, rows), readings)
     model = SurpriseModel(variables, additive, fit_contexts(variables, readings), {})
 
     tail = np.clip(_TAIL_SHARES[0] * pooled_rows, *_TAIL_ROWS) * min(_NARROW / len(variables), 1)
     place = rows - 1 - int(np.ceil(rows * min(tail / pooled_rows, _TAIL_SHARES[1])))
 
     def with_thresholds() -> Iterator[tuple[Score, Floats]]:
-        for score, values in model.scores(readings, residuals[additive.predictable], 1):
+        for score, values in model.scores(readings, scored, 1):
             model.thresholds[score] = float(np.partition(values, place)[place])
             yield score, values
 

@@ -106,9 +106,10 @@ def _pair_sums(masks: Mask, weights: Floats) -> Floats:
 
 
 def _responses(model: SurpriseModel, fitted: FittedRows) -> tuple[list[tuple[int, bool]], Floats]:
-    best = np.sort(np.argsort(-model.additive.explained, kind="stable")[:_MOST_TARGETS])
-    targets = [(j, False) for j in model.additive.targets[best].tolist()]
-    responses = [fitted.residuals[best].clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)]
+    fits = list(model.additive.full.values())
+    best = np.argsort([-fit.explained for fit in fits], kind="stable")[:_MOST_TARGETS]
+    targets = [(fits[i].target, False) for i in np.sort(best)]
+    responses = [fitted.residuals[np.sort(best)].clip(-_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)]
     for j, variable in enumerate(model.variables):
         gaps, rows = variable.counts[GAP], variable.counts.sum()
         if min(gaps, rows - gaps) >= _FEWEST_GAPS and len(targets) < 2 * _MOST_TARGETS:

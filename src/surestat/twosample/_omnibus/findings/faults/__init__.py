@@ -52,8 +52,14 @@ def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample])
 
     rules = Rules(features)
     shifts = shifted_segments(rules, outcome, x_rows)
-    if shifts and not len(flagged.rows):
+    # A segment that moved as a whole is more than its few most surprising rows.
+    if shifts and len(flagged.rows) <= shifts[0].is_whole * len(shifts[0].rows) // 4:
         flagged = flag_rows(samples, shifts[0].rows, shifts[0].variable)
+        suspects, _ = describe_suspects(features, flagged, x_rows)
+        return Faults(suspects, [shift.segment for shift in shifts])
     suspects, odd = describe_suspects(features, flagged, x_rows)
-    others = segments_of_suspects(rules, flagged, odd, [shift.variable for shift in shifts])
-    return Faults(suspects, [*(shift.segment for shift in shifts), *others])
+    # Where only some of a segment's rows are wrong, those rows give the better rule.
+    whole = [shift.variable for shift in shifts if shift.is_whole]
+    segments = {shift.variable: shift.segment for shift in shifts}
+    segments |= segments_of_suspects(rules, flagged, odd, whole)
+    return Faults(suspects, list(segments.values()))

@@ -119,13 +119,17 @@ def _expected(variable: Number | Text, column: Column, cell: float) -> Cell:
 
 
 def _in_question(model: SurpriseModel, tails: Sequence[Tail]) -> list[int]:
-    """Return the variables of the tails, the clearest first, and then those of their contexts."""
+    """Return the variables of the tails, the clearest first, and then those that predict them."""
     own = [j for tail in tails if (j := tail.score.variable) is not None]
     unlikely = [tail.score.variable for tail in tails if tail.score.reason == "unlikely"]
     contexts = [
         f.variable for m in model.contexts if m.target.variable in unlikely for f in m.context
     ]
-    return list(dict.fromkeys(own + contexts))[:_MOST_REPAIRS]
+    apart = [tail.score.variable for tail in tails if tail.score.reason == "apart"]
+    partners = [
+        f.partner for f in model.additive.scored if f.target in apart and f.partner is not None
+    ]
+    return list(dict.fromkeys(own + partners + contexts))[:_MOST_REPAIRS]
 
 
 def _predict(features: Features, j: int, readings: Sequence[Reading]) -> Floats:
@@ -141,7 +145,7 @@ def _predict(features: Features, j: int, readings: Sequence[Reading]) -> Floats:
     if isinstance(variable, Text):
         return np.where(is_likely, codes, FIRST - 1.0)
     cells = np.full(rows, variable.centre)
-    if j in model.additive.targets:
+    if j in model.additive.full:
         cells += variable.scale * model.additive.predict(j, readings)
     if 0 < _count_values(variable) < _FEW_VALUES and len(variable.labels):
         cells = variable.labels[np.abs(cells[:, None] - variable.labels).argmin(axis=1)]
@@ -160,7 +164,8 @@ def _cost(
     repaired = [*readings[:j], model.variables[j].read(cells), *readings[j + 1 :]]
     residuals = model.additive.residuals(repaired)
     # The log likelihood of Student's t on three degrees of freedom.
-    cost = 2 * np.log1p(np.square(residuals) / 3).sum(axis=0)
+    is_full = np.array([fit.partner is None for fit in model.additive.scored], bool)
+    cost = 2 * np.log1p(np.square(residuals[is_full]) / 3).sum(axis=0)
     # Some value of a continuous column always fits. That one of a few levels does is evidence.
     cost += np.log(np.clip(_count_values(model.variables[j]), 1, _FEW_VALUES))
     least = {tail.score: tail.least for tail in tails if tail.score.reason in _ALONE}

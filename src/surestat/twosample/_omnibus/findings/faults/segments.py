@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.data.columns import Column
 from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.surprise.conditions import (
     Condition,
     meet,
 )
-from surestat.twosample._omnibus.findings.faults.cells import to_cell
-from surestat.twosample._omnibus.findings.faults.rules import Gain, Rules, Segment, as_text
+from surestat.twosample._omnibus.features.surprise.variables import GAP, Number
+from surestat.twosample._omnibus.findings.faults.rules import Gain, Rules, Segment
 from surestat.twosample._omnibus.findings.faults.suspects import Flagged
 from surestat.twosample._omnibus.procedure import Outcome
 from surestat.twosample._omnibus.statistics.tails import deviance
@@ -21,15 +20,22 @@ _MOST_SEGMENTS = 3
 _FEWEST_SUSPECTS = 5
 _REFERENCE_ROWS = 2048  # They give the share of all rows that a rule holds.
 _LEAST_COVERED = 0.6  # of the suspect rows, by their rule
+_MEDIAN_OVER_MEAN = 0.7  # The two move alike when every row does.
+_FEW_KNOTS = 3  # A column with so few values has no useful median.
+_DAY = 86_400
 _MOST_SHARED = 0.3  # of a segment's rows, with an earlier segment
 
 
 class Shift(NamedTuple):
-    """A segment in which a column moved, and its pooled rows that moved most, in that order."""
+    """A segment in which a column moved, and its pooled rows that moved most, in that order.
+
+    `is_whole` says that most of its rows moved, and not a few of them by much.
+    """
 
     segment: Segment
     variable: int
     rows: Integers
+    is_whole: bool
 
 
 def shifted_segments(rules: Rules, outcome: Outcome, x_rows: int) -> list[Shift]:
@@ -50,18 +56,19 @@ def shifted_segments(rules: Rules, outcome: Outcome, x_rows: int) -> list[Shift]
             continue
         gain, allowed = _shift_gain(rules, differences), rules.variables != j
         rule = rules.grow(rules.refine(rule, gain, allowed), gain, allowed)
-        if _is_local(differences, inside := rules.mask(rule)):
-            column, covered = rules.column(j), covered | inside
-            x, y = (column.values[inside & side] for side in (~in_y, in_y))
-            segment = rules.segment(j, rule, _describe_shift(column, x, y, is_gap=is_gap))
-            found.append(Shift(segment, j, features.rows[_moved_most(response, inside, in_y)]))
+        if _is_local(differences, inside := rules.mask(rule)) and 0 < in_y[inside].mean() < 1:
+            covered |= inside
+            change = _describe_shift(rules, j, np.flatnonzero(inside), in_y[inside], is_gap=is_gap)
+            rows = features.rows[_moved_most(response, inside, in_y)]
+            is_whole = not is_gap and _moved_as_a_whole(response[inside], in_y[inside])
+            found.append(Shift(rules.segment(j, rule, change), j, rows, is_whole))
     return found
 
 
 def segments_of_suspects(
     rules: Rules, flagged: Flagged, odd: Integers, described: Collection[int]
-) -> Iterator[Segment]:
-    """Yield, for each further column with many odd cells, a rule that most of their rows meet."""
+) -> Iterator[tuple[int, Segment]]:
+    """Yield, for each further variable with many odd cells, a rule that most of their rows meet."""
     counts = np.bincount(odd[odd >= 0])
     many = np.argsort(-counts, kind="stable")[: np.sum(counts >= _FEWEST_SUSPECTS)]
     columns = [j for j in many[:_MOST_SEGMENTS].tolist() if j not in described]
@@ -74,9 +81,10 @@ def segments_of_suspects(
     for j in columns:
         gain, is_own = _enrichment_gain(rules, own := masks[:, odd == j]), rules.variables == j
         # A range of the odd column itself would only restate that its values are odd.
-        if rule := rules.grow(rules.grow([], gain, ~is_own), gain, is_own & is_level):
+        rule = rules.grow(rules.grow([], gain, ~is_own), gain, is_own & is_level)
+        if rule and rule != [Condition(j, "=", GAP)]:
             covered = own[[rules.conditions.index(c) for c in rule]].all(axis=0).sum()
-            yield rules.segment(j, rule, f"{covered:,} of its {counts[j]:,} suspect rows")
+            yield j, rules.segment(j, rule, f"{covered:,} of its {counts[j]:,} suspect rows")
 
 
 def _shift_gain(rules: Rules, differences: Floats) -> Gain:
@@ -129,12 +137,30 @@ def _moved_most(response: Floats, inside: Mask, in_y: Mask) -> Integers:
     return order[: np.sum(sides[further] & (excess > 0))]
 
 
-def _describe_shift(column: Column, x: Floats, y: Floats, *, is_gap: bool) -> str:
-    if is_gap or np.isnan(x).all() or np.isnan(y).all():
-        return "missing {:.0%} to {:.0%}".format(
-            *(np.isnan(v).sum() / max(len(v), 1) for v in (x, y))
-        )
-    before, after = (float(np.nanmedian(values)) for values in (x, y))
-    if before == after or column.kind == "boolean":
-        return f"mean {np.nanmean(x):.4g} to {np.nanmean(y):.4g}"
-    return f"median {as_text(to_cell(column, before))} to {as_text(to_cell(column, after))}"
+def _moved_as_a_whole(response: Floats, in_y: Mask) -> bool:
+    x, y = response[~in_y], response[in_y]
+    return bool(abs(np.median(y) - np.median(x)) >= _MEDIAN_OVER_MEAN * abs(y.mean() - x.mean()))
+
+
+def _describe_shift(rules: Rules, j: int, rows: Integers, in_y: Mask, *, is_gap: bool) -> str:
+    """Say how variable j differs in some fitting rows, from x to y, given the other columns."""
+    column, model = rules.column(j), rules.features.of_rows.surprise
+    values, variable = column.values[rows].astype(float), model.variables[j]
+    sides = [side & ~np.isnan(values) for side in (~in_y, in_y)]
+    if is_gap or not isinstance(variable, Number) or not all(side.any() for side in sides):
+        before, after = (np.isnan(values[side]).mean() for side in (~in_y, in_y))
+        return f"missing {before:.0%} to {after:.0%}"
+    if len(variable.knots) <= _FEW_KNOTS:
+        return "mean {:.3g} to {:.3g}".format(*(values[side].mean() for side in sides))
+    readings = [reading.take(rows) for reading in rules.features.fitted.readings]
+    predicted = variable.centre + variable.scale * model.additive.predict(j, readings)
+    is_ratio = column.kind == "number" and np.all(predicted > 0) and np.nanmin(values) >= 0
+    excess = values / predicted if is_ratio else values - predicted
+    before, after = (np.median(excess[side]) for side in sides)
+    if is_ratio and not before:
+        return "mean {:.3g} to {:.3g}".format(*(values[side].mean() for side in sides))
+    change = after - before
+    if column.kind == "date":
+        return f"about {abs(change) / _DAY:.3g} days {'later' if change > 0 else 'earlier'}"
+    size = f"{abs(change) / before:.0%}" if is_ratio else f"{abs(change):.3g}"
+    return f"about {size} {'higher' if change > 0 else 'lower'}, given the other columns"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, pairwise
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,12 @@ from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.fitting import Features
 from surestat.twosample._omnibus.features.surprise.scores import Score
 from surestat.twosample._omnibus.procedure import Outcome
-from surestat.twosample._omnibus.statistics.tails import FAMILIES, deviance
-from surestat.twosample._resampling.pvalues import permutation_pvalue
+from surestat.twosample._omnibus.statistics.tails import deviance
 
-_LEVEL = 0.03
-_NEARLY = 0.85  # The test rounds the size of a tail, so its deviance can be a little larger.
+# Each family of tails is tested at the overall p-value, held within these bounds. So where
+# something else made the samples differ clearly, chance alone seldom names rows.
+_LEVELS = (0.005, 0.02)
+_LEEWAY = 1.5  # The test tries few sizes, so the best may be this much larger than its own.
 _MOST_SUSPECTS = 5000
 _FEWEST_ROWS = 5
 # A fault puts nearly all of a tail in one sample. A shift of the whole column only tilts it.
@@ -26,7 +27,7 @@ _LEAST_ODDS_RATIO = 2.5
 _BROAD_TAIL = 0.02
 _OUTLIER, _GROSS_OUTLIER = 5.0, 8.0
 _WINDOW = 8  # rows on either side in a ranking
-_MEASURED = ("high", "low", "above", "below")
+_MEASURED = ("high", "low", "above", "below", "apart")
 
 
 class Tail(NamedTuple):
@@ -56,23 +57,21 @@ def find_suspects(
     features: Features, outcome: Outcome, samples: Sequence[Sample], *, gross_only: bool
 ) -> Flagged:
     """Return the rows of the one-sided tails, those that are high in many of them first."""
-    families = [outcome.candidates[name] for name in FAMILIES if name in outcome.candidates]
-    found_in = [own[0] for own in families if permutation_pvalue(own) <= _LEVEL]
-    if not found_in:
+    split, sizes = _Split(*(sample.rows for sample in samples)), _significant_sizes(outcome)
+    if not sizes:
         return Flagged(np.empty(0, int), [], [])
-    # A tail must pass what chance gives in any family, or match the one that the test found.
-    by_chance = np.quantile(np.max(families, axis=0), 1 - _LEVEL)
-    threshold = min(by_chance, _NEARLY * max(found_in))
-    split = _Split(*(sample.rows for sample in samples))
-    rankings = _rankings(features, outcome, split, gross_only)
+    rankings = _rankings(features, outcome, sizes, split, gross_only=gross_only)
     found = [(split.best_cut(*ranking), ranking) for ranking in rankings]
-    found = sorted((f for f in found if f[0].deviance > threshold), key=lambda f: -f[0].deviance)
+    found = sorted((f for f in found if f[0].deviance), key=lambda f: -f[0].deviance)
+    largest = np.max([outcome.candidates[name] for name in outcome.tail_statistics], axis=0)
+    by_chance = np.quantile(largest, 1 - _LEVELS[0])
 
     # A fault shows in many scores. A weaker one adds rows only if it is one-sided without the rest.
     rows = np.empty(0, int)
     for _, (score, values, ranked) in found:
         is_new = ~np.isin(ranked, rows)
-        if (rest := split.best_cut(score, values[is_new], ranked[is_new])).deviance > threshold:
+        rest = split.best_cut(score, values[is_new], ranked[is_new])
+        if rest.deviance > by_chance or not len(rows):
             rows = np.union1d(rows, rest.rows)
     if not len(rows):
         return Flagged(rows, [], [])
@@ -121,23 +120,30 @@ class _Split(NamedTuple):
         return np.log((in_x * sum(self) / self.x + 1) / ((rows - in_x) * sum(self) / self.y + 1))
 
 
+def _significant_sizes(outcome: Outcome) -> dict[int, int]:
+    """Return the size of the clearest tail of each score that the permutations single out."""
+    level = np.clip(outcome.pvalue, *_LEVELS)
+    found: list[tuple[float, list[int]]] = []
+    for name, statistic in outcome.tail_statistics.items():
+        deviances = statistic.deviances(outcome.labellings.observed())
+        passes = deviances > np.quantile(outcome.candidates[name], 1 - level)
+        found += zip(deviances[passes].tolist(), statistic.labels[passes].tolist(), strict=True)
+    return {number: size for _, (number, size) in sorted(found)}
+
+
 def _rankings(
-    features: Features, outcome: Outcome, split: _Split, gross_only: bool
+    features: Features, outcome: Outcome, sizes: dict[int, int], split: _Split, *, gross_only: bool
 ) -> Iterator[tuple[Score, Floats, Integers]]:
     """Yield each score with its falling values and their rows. Of a shift, only its outliers."""
-    found, scores = outcome.tails, features.of_rows.surprise.thresholds
-    for score, ends in zip(
-        scores, pairwise([0, *np.bincount(found.scores).cumsum()]), strict=False
-    ):
-        values, rows = found.values[slice(*ends)], found.rows[slice(*ends)]
-        if score.reason in _MEASURED:
-            size = len(split.best_cut(score, values, rows).rows)
-            if not size:
-                continue
-            if gross_only or size > max(_BROAD_TAIL * sum(split), 4 * _FEWEST_ROWS):
-                is_far = values >= (_GROSS_OUTLIER if gross_only else _OUTLIER)
-                values, rows = values[is_far], rows[is_far]
-        yield score, values, rows
+    entries, scores = outcome.tails, list(features.of_rows.surprise.thresholds)
+    for number, size in sizes.items():
+        own = slice(*entries.scores.searchsorted([number, number + 1]))
+        values, rows = entries.values[own], entries.rows[own]
+        least = values[min(int(_LEEWAY * size), len(values)) - 1]
+        is_broad = size > max(_BROAD_TAIL * sum(split), 4 * _FEWEST_ROWS)
+        if scores[number].reason in _MEASURED and (gross_only or is_broad):
+            least = max(least, _GROSS_OUTLIER if gross_only else _OUTLIER)
+        yield scores[number], values[values >= least], rows[values >= least]
 
 
 def _fetch(samples: Sequence[Sample], rows: Integers) -> list[Column]:
