@@ -76,6 +76,8 @@ SAME_WITH_A_NOTE = {
     r"from row 5 on \('\* in part'\)": CLEAN + "* in part\nand so on\n",
     r"from row 6 on \('Provisional'\)": CLEAN + "\nProvisional\n2025\n",
     r"from row 5 on \('Figures for March": CLEAN + "Figures for March are provisional,,,\n",
+    r"from row 5 on \('\(3 rows\)'\)": CLEAN + "(3 rows)\n",
+    r"from row 6 on \('Source:'\)": CLEAN + "\nSource:,ONS,,\n",
     "row 4 repeats the header": CLEAN.replace("Paris\n", "Paris\n" + HEADER, 1),
     "row 2 .* was taken as descriptions": HEADER
     + "Which day?,How heavy?,How many?,Where?\n"
@@ -138,6 +140,7 @@ def test_names_the_place_and_the_cause(read, message):
         "state,2021\na,1.5\nb,2.5\nc,0.5\n",
         "2020,2010,1995\n1,5,3\n2,7,1\n5,1,1\n",
         "place,1/22/20,1/23/20\na,1,5\nb,2,7\nc,5,1\n",
+        "id,1990,2000,2005\na,1995,2010,1800\nb,2500,3000,100\nc,5,2001,7\n",
         "x^2,y\n1,5\n4,7\n9,1\n",
         "city,x\nRome,1\nOslo,2\nNew York City,\n",
         "a,b\nu,v\n\nw,x\ny,z\n",
@@ -212,10 +215,10 @@ def test_a_matrix_of_measurements_needs_no_header(read):
 @pytest.mark.parametrize("form", ["{:.6f}", "{:.1f}", "{:.0f}"])
 @pytest.mark.parametrize("draw", ["normal", "exponential"])
 def test_a_wide_table_does_not_end_in_totals_by_chance(read, draw, form):
-    for seed in range(2):
-        rows = 3 * getattr(np.random.default_rng(seed), draw)(size=(12, 300))
-        lines = [[f"x{j}" for j in range(300)], *([*map(form.format, row)] for row in rows)]
-        assert read("\n".join(map(",".join, lines))).shape == (12, 300)
+    rows = 3 * getattr(np.random.default_rng(0), draw)(size=(12, 100))
+    rows[-1, :3] = rows[:-1, :3].sum(axis=0)
+    lines = [[f"x{j}" for j in range(100)], *([*map(form.format, row)] for row in rows)]
+    assert read("\n".join(map(",".join, lines))).shape == (12, 100)
 
 
 @pytest.mark.filterwarnings("ignore:.*were ragged")

@@ -87,6 +87,8 @@ def read_pair(
     paths: Sequence[Path | Source], exclude: Collection[str], text: Collection[str], format: Format
 ) -> tuple[Rows, Rows]:
     """Read two tables with comparable columns. An excluded column may be in only one of them."""
+    if paths[0] == paths[1] == _paths.STANDARD_INPUT:
+        raise InputError("Standard input (-) holds only one table. Name a file for the other.")
     first, second = (_opened(path, format) for path in paths)
     for name in [*exclude, *text]:
         _find_in_either(name, first, second)

@@ -221,6 +221,10 @@ def _from_periods(text: pl.Series) -> pl.Series | None:
     if pattern is None or (parts := _groups(text, pattern))["year"].count() < text.count():
         return None
     year = pl.col("year")
+    if pattern == _PERIODS[0] and parts["year"].n_unique() > 1:
+        ends_next_year = (_number(year) + 1) % 100 == _number(pl.col("month"))
+        if parts.select((ends_next_year | year.is_null()).all()).item():
+            return None
     if "week" in parts:
         week = pl.concat_str(year, "week", pl.col("day").fill_null("1"), separator="-")
         return parts.select(week.str.to_date("%G-%V-%u", strict=False)).to_series()
@@ -307,8 +311,9 @@ def _start_with_minutes(parts: pl.DataFrame) -> bool:
     hours = first.filter(parts["second"].is_not_null()).to_numpy()
     if parts["half"].count() or not len(short) or not len(hours):
         return False
-    # A stopwatch that drops the hour 0 goes on with the hour 1, and seldom runs for ten.
-    return bool(short.max() >= 24 > hours.max() or (hours.min() == 1 and hours.max() < 10))
+    # A stopwatch that drops the hour 0 shows only a few hours, and more minutes than hours.
+    is_stopwatch = 0 < hours.min() < 5 and hours.max() < min(10, short.max())
+    return bool(is_stopwatch or short.max() >= 24 > hours.max())
 
 
 def _since_midnight() -> pl.Expr:

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from surestat.files._layout.header import Row, size, value_columns
+from surestat.files._layout.header import size, value_columns
+from surestat.files._layout.names import Row
+from surestat.files._types.gaps import GAPS
 
 MOST_FOOTNOTES = 50
 _MARK = re.compile(
@@ -16,8 +18,8 @@ def first_footnote(
 ) -> int | None:
     """Return the number of the row where footnotes start, among the last rows that have cells.
 
-    All the rows from there on are ragged, marked as notes, or filled in one cell only. That could
-    still be data with gaps, so the first of them must also read as a remark.
+    No row from there on may look like data. A row with one cell could still be data with gaps,
+    so the first of them must also read as a remark.
     """
     data = first_rows[: (len(first_rows) + 1) // 2]
     values, start = value_columns(data), None
@@ -26,17 +28,18 @@ def first_footnote(
         j, cell = next((j, cell) for j, cell in enumerate(row) if cell)
         above = [other[j] for other in data if j < len(other)]
         is_marked = _MARK.match(cell) and not any(map(_MARK.match, above))
-        if size(row) > 1 and number not in ragged and not (is_marked and size(row) < len(names)):
+        # The text stands where the table has numbers or dates, or where it has no column.
+        is_word = cell.lower() not in GAPS and re.search(r"[^\W\dTZe]", cell)
+        is_misplaced = (j in values and is_word) or not any(names[j : j + 1])
+        is_whole = size(row) > 1 and number not in ragged
+        is_remark = (is_misplaced and size(row) < 3) or (is_marked and size(row) < len(names))
+        if is_whole and not is_remark:
             break
-        words = len(re.findall(r"[^\W\d]{2,}", cell))
-        usual = max((len(other.split()) for other in above), default=0)
-        is_prose = words > 2 if j in values else words > usual + 3 and len(names) > 1
-        is_apart = number - 1 not in tail and size(row) == 1 < len(names)
-        is_outside = j >= len(names) or not names[j]
-        if (
-            is_marked
-            or is_prose
-            or (is_apart and (is_outside or words + (j in values or number in ragged) > 1))
-        ):
+        words = len(cell.split())
+        extra_words = words - max((len(other.split()) for other in above), default=0)
+        is_prose = extra_words > (3 if not is_misplaced else 0 if number in ragged else 1)
+        is_apart = number - 1 not in tail and size(row) == 1
+        is_apart &= bool(is_misplaced or words > 1 or number in ragged)
+        if is_marked or (len(names) > 1 and not is_whole and (is_prose or is_apart)):
             start = number
     return start

@@ -14,7 +14,7 @@ from surestat._core.data.dates import is_date
 from surestat._core.data.file_format import Format
 from surestat._core.errors import InputError, warn
 from surestat.files._layout.footnotes import MOST_FOOTNOTES, first_footnote
-from surestat.files._layout.header import Row
+from surestat.files._layout.names import Row
 from surestat.files._layout.totals import find_totals
 from surestat.files._source import Source, is_among
 from surestat.files._types.column import DecimalMarks, TextColumn

@@ -1,17 +1,14 @@
 """Finding the column names among the first rows of a file: below titles, and above any units."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, dropwhile, pairwise, zip_longest
-from unicodedata import normalize
+from itertools import dropwhile, pairwise, zip_longest
 
 from surestat._core.checks import listing
 from surestat._core.errors import InputError, warn
+from surestat.files._layout.names import RESPONSE, Row, joined, tidied
 from surestat.files._types.gaps import GAPS
-
-Row = Sequence[str]
 
 # Digits among punctuation: a number, date or time in any spelling.
 _VALUE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+Z?)?")
@@ -23,8 +20,6 @@ _UNIT = re.compile(
     r"|USD|EUR|GBP|(?i:[ymd]{2,4}([-./][ymd]{2,4}){2}.*|hh:mm.*|kelvin|celsius|percent"
     r"|(second|minute|hour|day|week|month|year|cycle|count|unit|volt|degree|met(er|re)|gram)s?)"
 )
-# What survey tools write under a question that has one answer.
-_RESPONSE = ("Response", "Open-Ended Response")
 
 
 @dataclass(frozen=True)
@@ -56,14 +51,14 @@ def find_header(head: Sequence[Row], label: str, header_row: int | None) -> Head
     if header_row is None and _is_data(rows[k], rows[k + 1 :], f"{label}, row {indices[k] + 1}"):
         warn(f"{label} has no header, so its columns are named 0, 1, ...; see --header-row.")
         return Header(positions, indices[k])
-    k += header_row is None and _is_second_row(rows[k], rows[k + 1 :])
+    if header_row is None and _is_second_row(rows[k], rows[k + 1 :]):
+        k += 1
     names = _names(head, indices[k], rows[:k], label) if header_row is None else rows[k]
     while what := _annotation(names, rows[k + 1 :], units_only=header_row is not None):
         k += 1
         cells = listing(filter(None, rows[k]), 3)
         warn(f"{label}: row {indices[k] + 1} ({cells}) was taken as {what} and left out.")
-    names = [normalize("NFC", " ".join(name.split())) for name in names]
-    return Header(_numbered(names, label), indices[k] + 1)
+    return Header(tidied(names, label), indices[k] + 1)
 
 
 def size(row: Iterable[object]) -> int:
@@ -87,30 +82,24 @@ def _is_remark(row: Row) -> bool:
 
 
 def _first_wide_row(rows: Sequence[Row], indices: Sequence[int]) -> int:
-    """Pass over titles and settings, which are narrow or end at an empty row."""
+    """Return the position of the first row below the titles, among the `rows` that have cells."""
+    # Titles are narrower than most rows, and settings such as "Date:" end in a colon.
     sizes = sorted(map(size, rows))
     least = min(sizes[len(sizes) * 3 // 4], max(3, sizes[-1] // 2 + 1))
     # The column of row labels that pandas and R write has no name.
     wide = (k for k, row in enumerate(rows) if size(row) + (not row[0] and all(row[1:])) >= least)
     k = next((k for k in wide if not rows[k][0].endswith(":") or rows[k][-1].endswith(":")), 0)
     # A narrow row is the header all the same if only data lie between it and the wide row.
-    while (
-        k
-        and size(rows[k - 1]) > 1
-        and any(map(_VALUE.fullmatch, rows[k]))
-        and not _labels(rows[k], rows[k + 1 :])
-    ):
+    while k and size(rows[k - 1]) > 1 and any(map(_VALUE.fullmatch, rows[k])):
+        if _labels(rows[k], rows[k + 1 :]):
+            break
         k -= 1
+    # A title or settings as wide as the table, such as "Operator,Ann", end at an empty row.
     j = next((j for j in range(k + 1, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
-    are_settings = j == k + 1 or (size(rows[k]) == 2 and not value_columns(rows[k:j]))
-    return (
-        j
-        if j
-        and are_settings
-        and size(rows[j]) >= size(rows[k])
-        and _is_names(rows[j], rows[j + 1 :])
-        else k
-    )
+    are_settings = j == k + 1 or (j and size(rows[k]) == 2 and not value_columns(rows[k:j]))
+    if are_settings and size(rows[j]) >= size(rows[k]) and _is_names(rows[j], rows[j + 1 :]):
+        return j
+    return k
 
 
 def _labels(row: Row, below: Sequence[Row]) -> list[str]:
@@ -127,9 +116,8 @@ def _labels(row: Row, below: Sequence[Row]) -> list[str]:
 def _is_names(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row has labels over most of the columns of values, and they are no units."""
     filled = size([row[j] for j in value_columns(below) if j < len(row)])
-    return 2 * len(_labels(row, below)) > filled and not all(
-        map(_UNIT.fullmatch, filter(None, row))
-    )
+    are_units = all(_UNIT.fullmatch(cell) for cell in row if cell)
+    return 2 * len(_labels(row, below)) > filled and not are_units
 
 
 def _is_second_row(upper: Row, below: Sequence[Row]) -> bool:
@@ -137,14 +125,12 @@ def _is_second_row(upper: Row, below: Sequence[Row]) -> bool:
     if len(below) < 2:
         return False
     lower, data = below[0], below[1:]
-    if any(word in lower and not any(word in row for row in data) for word in _RESPONSE):
+    if any(word in lower and not any(word in row for row in data) for word in RESPONSE):
         return True
     words, names = " ".join(upper).split(), " ".join(lower).split()
-    is_title = (
-        size(upper) <= 2 and len(words) > max(2, len(names)) and len(set(names)) == len(names)
-    )
+    is_title = size(upper) <= 2 and len(words) > max(2, len(names)) and not _repeats(names)
     has_groups = any(b and not a for a, b in zip_longest(upper[1:], lower[1:])) or _repeats(upper)
-    return (is_title or has_groups) and _is_names(lower, data)
+    return (is_title or (has_groups and len(_labels(lower, data)) > 1)) and _is_names(lower, data)
 
 
 def _repeats(row: Row) -> bool:
@@ -155,22 +141,12 @@ def _names(head: Sequence[Row], index: int, titles: Sequence[Row], label: str) -
     """Return the names in a row, joined to the row above if they do not stand by themselves."""
     names, upper = head[index], head[index - 1] if titles else []
     lacks_names = any(a and not b for a, b in zip(upper, names, strict=False))
-    if size(upper) > 1 and (_repeats(names) or lacks_names or {*names} & {*_RESPONSE}):
+    if size(upper) > 1 and (_repeats(names) or lacks_names or {*names} & {*RESPONSE}):
         warn(f"{label}: rows {index} and {index + 1} were taken as the header; see --header-row.")
-        return _joined(upper, names)
+        return joined(upper, names)
     if any(size(row) > 1 for row in titles) or size(names) == size(upper):
         warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
     return names
-
-
-def _joined(upper: Row, lower: Row) -> list[str]:
-    """Return names such as "Price: 2024". A group's name holds for the empty cells to its right."""
-    cells = [*zip_longest(upper, lower, fillvalue="")]
-    groups: Iterable[str] = accumulate([a for a, _ in cells], lambda group, a: a or group)
-    return [
-        a if b in ("", *_RESPONSE) else ": ".join(filter(None, [group, b]))
-        for group, (a, b) in zip(groups, cells, strict=True)
-    ]
 
 
 def _annotation(names: Row, below: Sequence[Row], *, units_only: bool) -> str | None:
@@ -186,7 +162,9 @@ def _annotation(names: Row, below: Sequence[Row], *, units_only: bool) -> str | 
         return "units" if labels or (len(row) > 1 and not "".join(row).strip("-")) else None
     if len(labels) > 1 and any(map(_UNIT.fullmatch, labels)):
         return "units"
-    return "descriptions" if len(set(labels)) > 2 and not units_only else None
+    are_phrases = len({label for label in labels if " " in label or "{" in label}) > 1
+    are_questions = any(label.endswith("?") for label in labels)
+    return "descriptions" if (are_phrases or are_questions) and not units_only else None
 
 
 def _is_data(row: Row, below: Sequence[Row], place: str) -> bool:
@@ -196,11 +174,9 @@ def _is_data(row: Row, below: Sequence[Row], place: str) -> bool:
         return False
     if all(re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", cell) for cell in over):
         steps = {round(float(b) - float(a), 6) for a, b in pairwise(over)}
-        if (
-            len(steps) == 1
-            and min(steps) > 0
-            and (len(over) > 3 or over[0] == "0" or _PERIOD.fullmatch(over[0]))
-        ):
+        are_years = len(over) > 1 and all(map(_PERIOD.fullmatch, over))
+        is_axis = len(steps) == 1 and (len(over) > 3 or over[0] == "0")
+        if (are_years or is_axis) and min(steps) > 0:
             return False
         if len(over) == size(row) > 2 and min(steps) < 0 < max(steps) and "." in "".join(over):
             return True
@@ -208,19 +184,3 @@ def _is_data(row: Row, below: Sequence[Row], place: str) -> bool:
         f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "
         "header's row with --header-row, or --header-row 0 if the file has none."
     )
-
-
-def _numbered(names: Row, label: str) -> list[str]:
-    """Return the names with each duplicate numbered, so that none is picked by chance."""
-    counts, taken, numbered = Counter(filter(None, names)), set(names), []
-    last: Counter[str] = Counter()
-    for name in names:
-        new = name
-        while counts[name] > 1 and new in taken:
-            last[name] += 1
-            new = f"{name}_{last[name]}"
-        taken.add(new)
-        numbered.append(new)
-    if renamed := [new for new, name in zip(numbered, names, strict=True) if new != name]:
-        warn(f"{label} has duplicate column names, which were numbered: {listing(renamed, 6)}.")
-    return numbered

@@ -79,7 +79,7 @@ def find_code(text: pl.Series, distinct: pl.Series) -> str | None:
     is_padded = digits.str.len_bytes().n_unique() == 1 and digits.n_unique() > min(
         100, 9 + len(text) / 2
     )
-    pattern = r"^[0-9]+$" if "." not in code or is_padded else r"^[0-9]+(\.[0-9]+)?$"
+    pattern = r"^[0-9]+$" if "." not in code or is_padded else r"^[A-Z]?[0-9]+(\.[0-9]+)?$"
     return code if digits.str.contains(pattern).all() else None
 
 
