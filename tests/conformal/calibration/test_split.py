@@ -9,7 +9,7 @@ from surestat.conformal._calibration.split import FOR_INTERVALS, split_rows
 
 @pytest.mark.parametrize(
     ("rows", "scored"),
-    [(2, 0), (11, 9), (60, 19), (500, 99), (5000, 599), (50_000, 4999), (400_000, 19_999)],
+    [(2, 0), (17, 8), (18, 9), (60, 19), (500, 99), (5000, 599), (50_000, 4999), (400_000, 19_999)],
 )
 def test_how_many_rows_are_scored(rows, scored):
     parts = split_rows(np.zeros(rows, dtype=int), FOR_INTERVALS, np.random.default_rng(0))

@@ -152,6 +152,16 @@ def test_a_column_missing_only_in_the_new_rows_keeps_its_coverage(estimator, con
     assert result.guarantee.kind == "finite-sample"
 
 
+def test_gaps_are_matched_to_their_columns_by_name():
+    (X, y), (new, _) = sales(200), sales(5, seed=7)
+    columns = make_column_transformer((SimpleImputer(), ["area", "rooms"]))
+    fitted = ConformalRegressor(make_pipeline(columns, LinearRegression())).fit(X, y)
+    new = new.assign(area=np.nan)
+    assert_array_equal(
+        fitted.predict_interval(new[new.columns[::-1]]), fitted.predict_interval(new)
+    )
+
+
 @pytest.mark.parametrize("value", [0.0, 3.5, -2.0])
 def test_a_constant_target_is_in_its_narrow_set(value):
     X, _ = sales(80)

@@ -9,9 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
 
-from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers, Mask
 from surestat.conformal._calibration.ranking import Ranking
 from surestat.conformal._calibration.rows import count_rows
@@ -49,20 +47,3 @@ class LabelRanking:
     def pvalues(self, logs: Floats, groups: Integers) -> Floats:
         """Return the p-value of each class at each row."""
         return self._ranking.pvalues(groups, -logs)
-
-
-def model_log_probabilities(model: Any, data: Any) -> Floats:
-    """Return the user's model's log probabilities, or else a softmax of its decision function."""
-    if hasattr(model, "predict_proba"):
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.asarray(model.predict_proba(data), dtype=float).clip(0, 1))
-    else:
-        margins = np.asarray(model.decision_function(data), dtype=float)
-        logs = log_softmax(np.outer(margins, [0, 1]) if margins.ndim == 1 else margins, axis=1)
-    expected = (count_rows(data), len(model.classes_))
-    if logs.shape != expected or np.isnan(logs).any():
-        raise InputError(
-            f"{type(model).__name__} must give a number for each row and class, shape {expected}, "
-            f"and gave {'NaN' if logs.shape == expected else f'shape {logs.shape}'}."
-        )
-    return logs

@@ -11,6 +11,13 @@ from scipy.sparse import issparse
 from surestat._core.types import Mask
 
 
+def indexable(data: Any) -> Any:
+    """Return the rows in a form from which some can be taken; nearly always, as they are."""
+    if issparse(data):
+        return data if data.format in ("csr", "csc") else data.tocsr()
+    return data if hasattr(data, "__getitem__") else np.asarray(data)
+
+
 def count_rows(data: Any) -> int:
     """Return the number of rows."""
     if isinstance(data, Mapping) and not issparse(data):
@@ -18,32 +25,44 @@ def count_rows(data: Any) -> int:
     return data.shape[0] if hasattr(data, "shape") else len(data)
 
 
-def find_gaps(data: Any) -> dict[Hashable, Mask]:
-    """Return where each column that has a gap has them. Only frames and matrices have columns."""
+def blankable_columns(data: Any) -> list[Hashable]:
+    """Return the names of a frame's columns or the positions of a matrix's, and else none."""
     if is_pandas_dataframe(data):
-        names, gaps = data.columns, data.isna().to_numpy()
-    elif is_into_dataframe(data):
-        frame = nw.from_native(data, eager_only=True)
-        names, gaps = frame.columns, np.column_stack([*map(_gaps_in, frame.iter_columns())])
-    elif isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "fO":
-        names, gaps = range(data.shape[1]), data != data
-    else:
-        return {}
-    return {names[j]: gaps[:, j] for j in np.flatnonzero(gaps.any(axis=0))}
+        return data.columns.tolist()
+    if is_into_dataframe(data):
+        return list(nw.from_native(data).columns)
+    return list(range(data.shape[1])) if _is_matrix(data) else []
 
 
-def blanked(data: Any, columns: Collection[Any]) -> Any:
-    """Return a copy of a frame or matrix in which these columns hold only gaps."""
+def find_gaps(data: Any) -> Mask:
+    """Return where the `blankable_columns` have gaps, (rows, columns)."""
+    if is_pandas_dataframe(data):
+        return data.isna().to_numpy()
+    if is_into_dataframe(data):
+        return np.column_stack([*map(_gaps_in, nw.from_native(data).iter_columns())])
+    if not _is_matrix(data):
+        return np.empty((count_rows(data), 0), dtype=bool)
+    return (data != data) | np.equal(data, None) if data.dtype == object else data != data  # type: ignore[call-overload]
+
+
+def blanked(data: Any, positions: Collection[int]) -> Any:
+    """Return a copy of a frame or matrix in which the columns at these positions hold only gaps."""
+    chosen = np.isin(np.arange(data.shape[1]), list(positions))
     if isinstance(data, np.ndarray):
-        return np.where(np.isin(np.arange(data.shape[1]), list(columns)), np.nan, data)
+        return np.where(chosen, np.nan, data)
     if is_pandas_dataframe(data):
         data = data.copy()
-        for name in columns:
+        for name in data.columns[chosen]:
             data[name] = data[name].mask(np.ones(len(data), dtype=bool))
         return data
-    frame = nw.from_native(data, eager_only=True)
-    blanks = (nw.lit(None, frame.schema[name]).alias(name) for name in columns)
+    frame = nw.from_native(data)
+    types = list(frame.schema.items())
+    blanks = (nw.lit(None, types[j][1]).alias(types[j][0]) for j in positions)
     return frame.with_columns(*blanks).to_native()
+
+
+def _is_matrix(data: Any) -> bool:
+    return isinstance(data, np.ndarray) and data.ndim == 2 and data.dtype.kind in "biufO"
 
 
 def _gaps_in(series: Any) -> Mask:

@@ -18,6 +18,7 @@ class Share(NamedTuple):
 # size of a set of labels is the more sensitive to that noise.
 FOR_INTERVALS, FOR_LABELS = Share(0.2, 600), Share(0.25, 2000)
 _SHARE_OF_MANY, _MOST = 0.1, 20_000
+_FEWEST_FITTING = 9
 # A level of `by` is ranked on its own, so a small one gives a larger share.
 _SHARE_OF_LEVEL, _PLENTY_IN_LEVEL = 1 / 3, 100
 
@@ -53,4 +54,4 @@ def _scored_counts(sizes: Integers, share: Share) -> Integers:
     counts = np.where(sizes >= 2 * 19, np.maximum(counts, 19), counts)  # 95% needs 19.
     counts = np.where(counts <= sizes, counts, sizes // 2)
     # A model needs some rows, even at the price of unbounded sets.
-    return counts if counts.sum() <= n - 2 else np.minimum(sizes // 2, max(n - 2, 0))
+    return counts if n - counts.sum() >= _FEWEST_FITTING else np.minimum(sizes // 2, max(n - 2, 0))

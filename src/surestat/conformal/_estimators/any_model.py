@@ -5,16 +5,11 @@ Our own learner gets the rows as a checked `Table`. The user's estimator gets th
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from scipy.sparse import issparse
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
 
 from surestat._core.checks import check_choice, find_column, listing
 from surestat._core.data.columns import column_names
@@ -24,12 +19,14 @@ from surestat._core.execution.threads import count_workers, serial_blas
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers
 from surestat.conformal._calibration.patterns import Calibrations
-from surestat.conformal._calibration.rows import count_rows, find_gaps
+from surestat.conformal._calibration.rows import blankable_columns, count_rows, indexable
 from surestat.conformal._calibration.split import Share, split_rows
+from surestat.conformal._calibration.supplied import check_estimator, unfitted_copy
 from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
 from surestat.conformal._input.groups import Groups, is_column_name, split_off_labels
 from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.rows import take_rows
+from surestat.conformal._input.sample import Sample
 from surestat.conformal._input.table import Schema, is_named
 from surestat.conformal._input.target import target_name
 from surestat.conformal._sets.ranks import conformal_rank, rows_needed
@@ -39,6 +36,7 @@ R = TypeVar("R")
 _BLOCK_ROWS = 512  # of new rows for our own learner, whose kernel rows then stay in the cache
 _MOST_LEVELS = 20_000  # A category keeps its commonest levels, which bounds the model's size.
 _HASHED_ROWS = 256
+_AT_RANDOM = " A gap in a column that had none in training must be unrelated to the row's values."
 
 
 @dataclass
@@ -62,7 +60,6 @@ class AnyModel(ConformalEstimator):
     """Base of the estimators that fit a model to some training rows and score the others."""
 
     _scored_share: ClassVar[Share]
-    _complete: list[Hashable] | None = None  # the columns in which no training row has a gap
 
     def __init__(
         self,
@@ -101,7 +98,7 @@ class AnyModel(ConformalEstimator):
             statement += f" This holds within each level of {self.by!r}."
         if self.prefit:
             statement += " The model must not have been fitted or tuned on the rows given to fit."
-        return replace(EXACT, statement=statement)
+        return replace(EXACT, statement=statement + _AT_RANDOM)
 
     def _read_training(self, X: Any, y: Any, methods: Sequence[str]) -> Any:
         """Check the options, and return the training rows as the model takes them.
@@ -123,10 +120,10 @@ class AnyModel(ConformalEstimator):
             self._schema, table = Schema.learn(X, type(self).__name__)
             self._record_training(self._schema.names, len(table), target)
             return table.values
-        _check_estimator(self.estimator, methods, self.prefit)
+        check_estimator(self.estimator, methods, self.prefit)
         if is_partitioned(X):
             raise InputError("The training rows must be in memory: collect them, or a sample.")
-        X = _indexable(X)
+        X = indexable(X)
         if (rows := count_rows(X)) < 2:
             raise InputError(f"X has {rows} sample(s); give at least two rows.")
         width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 1
@@ -145,34 +142,24 @@ class AnyModel(ConformalEstimator):
                 f"by is {self.by!r}, but none of its {len(self._labels):,} levels has "
                 f"{rows_needed(0.9)} training rows. Give a column with fewer levels."
             )
-        rng = np.random.default_rng([salted_seed(self.random_state, target), *self._salt(data)])
-        scored: Integers
+        rng = np.random.default_rng([salted_seed(self.random_state, target), *_column_ranks(X)])
         if self.prefit:
-            self.estimator_, scored = self.estimator, np.arange(len(target))
+            self.estimator_, scored = self.estimator, rng.permutation(len(target))
             model = self.estimator
         else:
             fitting, scored = split_rows(groups, self._scored_share, rng)
             if self.estimator is None:
                 model = self._fit_learner(data, target, fitting)
             else:
-                model = self.estimator_ = _unfitted_copy(self.estimator)
+                model = self.estimator_ = unfitted_copy(self.estimator)
                 model.fit(take_rows(data, fitting), take_rows(y, fitting))
-        self.scored_rows_ = scored
+        self.scored_rows_ = np.sort(scored)
+        self._data_columns = blankable_columns(data) if is_named(data) else self._columns
         self._group_sizes = np.bincount(groups[scored], minlength=len(self._labels))
-        gapped = frozenset(find_gaps(data))
-        by_name = is_named(data)
-        self._complete = [
-            n for j, n in enumerate(self._columns) if (n if by_name else j) not in gapped
-        ]
-        self._calibrations = Calibrations(
-            self._calibrator(model),
-            (data if self.prefit else take_rows(data, scored), target[scored], groups[scored]),
-            gapped,
-            rng.permutation(len(scored)),
-        )
+        self._calibrations = Calibrations(self._calibrator(model), data, target, groups, scored)
 
     def _omissible_columns(self) -> Collection[Hashable] | None:
-        return self._complete
+        return [self._data_columns[j] for j in np.flatnonzero(self._calibrations.complete)]
 
     @property
     def _scored_by_label(self) -> dict[str, int] | None:
@@ -193,13 +180,6 @@ class AnyModel(ConformalEstimator):
                 workers=count_workers(self.n_jobs, "n_jobs"),
             )
 
-    def _salt(self, data: Any) -> list[int]:
-        """Return numbers that tell tables apart, even those sorted by a target of few values."""
-        if self.estimator is not None:
-            return []
-        first = data[:_HASHED_ROWS, self._schema.numeric]
-        return first.argsort(axis=0, kind="stable").sum(axis=1).tolist()
-
     def _grouped(self, X: Any, data: Any) -> tuple[Any, Integers, Sequence[str]]:
         """Return the model's `data`, each row's place among the labels of `by`, and those labels.
 
@@ -218,7 +198,7 @@ class AnyModel(ConformalEstimator):
         return data if rest is X else rest, groups, list(places)
 
     def _read(self, X: Any) -> NewRows:
-        data = self._schema.read(X).values if self.estimator is None else _indexable(X)
+        data = self._schema.read(X).values if self.estimator is None else indexable(X)
         return NewRows(X, *self._grouped(X, data))
 
     def _in_parts(self, function: Callable[..., R], rows: NewRows) -> Iterator[tuple[Integers, R]]:
@@ -260,37 +240,10 @@ def gathered(parts: Iterator[tuple[Integers, Any]]) -> Any:
     return arrays[positions.argsort()]
 
 
-def _unfitted_copy(estimator: Any) -> Any:
-    try:
-        return clone(estimator, safe=False)
-    except RuntimeError:  # Its constructor changes an option, as CatBoost's does.
-        return deepcopy(estimator)
-
-
-def _indexable(X: Any) -> Any:
-    if issparse(X):
-        return X if X.format in ("csr", "csc") else X.tocsr()
-    return X if hasattr(X, "__getitem__") else np.asarray(X)
-
-
-def _check_estimator(estimator: Any, methods: Sequence[str], prefit: bool) -> None:
-    if isinstance(estimator, type):
-        raise InputError(f"estimator is the class {estimator.__name__}; give an instance of it.")
-    name = type(estimator).__name__
-    for wanted in (methods, *([] if prefit else [["fit"]])):
-        if not any(hasattr(estimator, method) for method in wanted):
-            raise InputError(
-                f"estimator is a {name}, which has no {' or '.join(wanted)} method; give a model "
-                "with scikit-learn's interface, or None for our own."
-            )
-    if prefit and hasattr(estimator, "__sklearn_tags__"):
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError as error:
-            raise InputError(
-                f"prefit=True, but this {name} is not fitted. Fit it on other rows first, or leave "
-                "prefit out. To keep it fitted through clone, wrap it in FrozenEstimator."
-            ) from error
+def _column_ranks(X: Any) -> list[int]:
+    """Return numbers that tell tables apart, even those sorted by a target of few values."""
+    values = Sample.of(indexable(X), _HASHED_ROWS).values
+    return values.argsort(axis=0, kind="stable").sum(axis=1).tolist() if values.size else []
 
 
 def _with_repeated_levels(schema: Schema, values: Floats, fitting: Integers) -> Schema:

@@ -13,9 +13,10 @@ from surestat._core.checks import check_probability, listing
 from surestat._core.errors import InputError
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers, Mask
-from surestat.conformal._calibration.labels import LabelModel, LabelRanking, model_log_probabilities
+from surestat.conformal._calibration.labels import LabelModel, LabelRanking
 from surestat.conformal._calibration.rows import count_rows
 from surestat.conformal._calibration.split import FOR_LABELS
+from surestat.conformal._calibration.supplied import model_classes, model_log_probabilities
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._input.labels import places_among, training_labels, true_labels
 from surestat.conformal._learners.classification import ClassificationLearner
@@ -215,7 +216,7 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
             )
         unique = labels[np.bincount(codes) == 1]
         if self.prefit:
-            unique = np.setdiff1d(unique, _model_classes(self.estimator))
+            unique = np.setdiff1d(unique, model_classes(self.estimator))
         self._unique_share = len(unique) / len(codes)
         self._fit_and_calibrate(X, data, places_among(labels, self.classes_)[codes], labels[codes])
 
@@ -225,7 +226,7 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
     def _calibrator(self, model: Any) -> Callable[[Any, Integers, Integers], LabelRanking]:
         if self.estimator is None:
             return partial(LabelRanking, LabelModel(model, model.classes, len(self.classes_)))
-        known = places_among(_model_classes(model), self.classes_)
+        known = places_among(model_classes(model), self.classes_)
         predict = partial(model_log_probabilities, model)
         return partial(LabelRanking, LabelModel(predict, known, len(self.classes_)))
 
@@ -264,18 +265,9 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
         return gathered(self._in_parts(apply, rows))
 
 
-def _model_classes(model: Any) -> NDArray[Any]:
-    if not hasattr(model, "classes_"):
-        raise InputError(
-            f"{type(model).__name__} has no classes_, which must name the columns of its "
-            "probabilities."
-        )
-    return np.array(np.asarray(model.classes_).tolist())
-
-
 def _with_model_classes(labels: NDArray[Any], model: Any) -> NDArray[Any]:
     """Return the classes of a fitted model, with any further `labels`."""
-    known = _model_classes(model)
+    known = model_classes(model)
     further = labels[places_among(labels, known) == len(known)]
     if len(further) == len(labels):
         raise InputError(

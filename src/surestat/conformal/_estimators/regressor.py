@@ -9,9 +9,10 @@ import numpy as np
 
 from surestat._core.types import Floats, Integers
 from surestat.conformal._calibration.learned import LearnedIntervals
+from surestat.conformal._calibration.residuals import ResidualIntervals
 from surestat.conformal._calibration.rows import count_rows
 from surestat.conformal._calibration.split import FOR_INTERVALS
-from surestat.conformal._calibration.supplied import ResidualIntervals, model_points
+from surestat.conformal._calibration.supplied import model_points
 from surestat.conformal._estimators.any_model import AnyModel, NewRows, gathered
 from surestat.conformal._estimators.intervals import IntervalRegressor
 from surestat.conformal._estimators.ridge import ConformalRidge
@@ -116,7 +117,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
         return self._all_rows.ridge
 
     def _omissible_columns(self) -> Collection[Hashable] | None:
-        return self._ridge._omissible_columns() if self._is_small else self._complete
+        return self._ridge._omissible_columns() if self._is_small else super()._omissible_columns()
 
     def _prepare(self, levels: list[float]) -> None:
         if self._is_small or any(map(self._needs_all_rows, levels)):
