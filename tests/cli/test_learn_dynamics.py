@@ -64,6 +64,6 @@ def test_coordinates_are_not_taken_for_the_field(run):
     assert_allclose(json.loads(done.out)["kernel"], KERNEL, atol=0.1)
     np.savetxt("column.csv", np.column_stack([WIDE["time"], FIELD]), delimiter=",")
     np.savetxt("row.csv", np.vstack([np.arange(POINTS) / LAGS, FIELD]), delimiter=",")
-    for name in ("column", "row"):
-        done = run(f"learn-dynamics {name}.csv {OPTIONS} --dt {DT}")
-        assert (done.status, "rises evenly" in done.err) == (2, True)
+    done = run(f"learn-dynamics column.csv {OPTIONS} --dt {DT}")
+    assert (done.status, "rises evenly" in done.err) == (2, True)
+    assert json.loads(run(f"learn-dynamics row.csv {OPTIONS} --dt 1 --json").out)["snapshots"] == 41

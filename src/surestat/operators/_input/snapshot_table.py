@@ -71,8 +71,12 @@ def snapshots_from_table(
     layout = Layout(tuple(values), {}, beside, clock and clock.name, record)
     records = list(layout.split(table).values())
     if clock is None:
-        if time is not None:
-            _refuse_coordinates(records[0].T, values[0])
+        first, second = records[0][:2]
+        if time is not None and _rises_evenly(first) and not _rises_evenly(second):
+            raise InputError(
+                f"The column {values[0]!r} rises evenly, like a time rather than a point of the "
+                f"field. Name it as time. {AS_THEY_STAND}"
+            )
         return Snapshots([rows.T for rows in records], None, None)
     dt = usual_step(np.unique(rows[-1]) for rows in records)
     if position is None:
@@ -87,26 +91,11 @@ def _counts_rows(values: Floats) -> bool:
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
-def _refuse_coordinates(field: Floats, first: Hashable) -> None:
-    """Refuse a field whose first column or row alone rises evenly, as its coordinates would."""
-    for lines, what, remedy in (
-        (field.T, f"The column {first!r}", "Name it as time"),
-        (
-            field,
-            "The first row",
-            "If it holds the positions, read it as the header (--header-row 1)",
-        ),
-    ):
-        if min(lines.shape) > 3 and _rises_evenly(lines[0]) and not _rises_evenly(lines[1]):
-            raise InputError(
-                f"{what} rises evenly, like a coordinate rather than the field. {remedy}. "
-                f"{AS_THEY_STAND}"
-            )
-
-
 def _rises_evenly(values: Floats) -> bool:
     steps = np.diff(values)
-    return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=JITTER / 10, atol=0))
+    return bool(
+        len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=JITTER / 10, atol=0)
+    )
 
 
 def _from_wide(rows: Floats, dt: float, time: Hashable) -> Floats:
