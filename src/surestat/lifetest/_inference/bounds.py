@@ -7,12 +7,14 @@ With few failures the root r of the likelihood ratio is off centre, because the 
 overestimated. The adjusted profile also takes r* = r + log(u / r) / r, with the u of DiCiccio and
 Martin (1991) for a flat prior on the coefficients and log shape. For complete or failure-censored
 samples that prior gives exact conditional bounds (Lawless 2003, chapter 5). For heavy censoring at
-a fixed time r itself does better, so a value is rejected only if both reject it.
+a fixed time r itself does better, once it is shrunk a little for the coefficients estimated.
+A value is rejected only if both reject it.
 """
 
 import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -28,6 +30,8 @@ from surestat.lifetest._optimize.search import simulate
 _HORIZON = 100.0
 # Restricted fits that may fail before the search gives up on a side.
 _MOST_FAILURES = 5
+# A bound is found to this many standard errors. Interpolation may finish from a gap that is close.
+_TOLERANCE, _CLOSE = 2e-7, 0.01
 # Below this root, log(u / r) / r is mostly rounding error.
 _LEAST_ROOT_TO_ADJUST = 0.1
 # r* is a correction of small order. Where it would be larger than this, its expansion has failed.
@@ -101,13 +105,27 @@ class Inversion:
             return 1.0
         return self.stderr**2 / (self._gradient @ self.fit.inverse_information @ self._gradient)
 
+    @cached_property
+    def _shrinkage(self) -> float:
+        """The factor of r that charges one failure for each coefficient of the scale."""
+        failures = self.fit.model.cells.counts[0].sum()
+        return math.sqrt(failures / (failures + self.fit.model.n_scale))
+
     def _signed_root(self, direction: int, critical: float) -> Callable[[float], float]:
         """Return the root of the statistic as a function of the distance from the estimate."""
         fit, tried = self.fit, {0.0: (self.fit.working, 0.0)}
 
         def root(distance: float) -> float:
-            start, earlier = tried[min(tried, key=lambda other: abs(other - distance))]
-            held = self.target.hold(self.psi + direction * distance, fit.gamma, start)
+            nearest = sorted(tried, key=lambda other: abs(other - distance))[:3]
+            start, earlier = tried[nearest[0]]
+            # Close to earlier fits, the curve through them is nearly the solution.
+            warm = abs(distance - nearest[0]) < distance / 2 and fit.model.n_shape <= 1
+            if warm:
+                weights = [
+                    math.prod((distance - b) / (a - b) for b in nearest if b != a) for a in nearest
+                ]
+                start = sum(w * tried[a][0] for w, a in zip(weights, nearest, strict=True))
+            held = self.target.hold(self.psi + direction * distance, fit.gamma, start, warm=warm)
             if held is None:
                 return math.nan
             rise = float(2 * (held.restricted.value - fit.loss) / self._inflation)
@@ -116,7 +134,9 @@ class Inversion:
                 return math.nan  # The step has leapt to a poor local minimum, where Rao is blind.
             tried[distance] = held.working, rise
             r = math.sqrt(max(statistic, 0.0))
-            return r + self._adjustment(held, r) if self.method == "adjusted-profile" else r
+            if self.method != "adjusted-profile":
+                return r
+            return min(r * self._shrinkage, r + self._adjustment(held, r))
 
         return root
 
@@ -169,11 +189,11 @@ class Inversion:
 def _first_crossing(statistic: Callable[[float], float], critical: float, stderr: float) -> float:
     """Return the least distance at which `statistic`, 0 at 0, reaches `critical`, or infinity.
 
-    The statistic can level off, fall again, or be NaN where no restricted fit is found. So secant
-    steps go outward with limited growth, and back off from a NaN, until they bracket the crossing.
+    The statistic can level off, fall again, or be NaN where no restricted fit is found. So steps go
+    outward with limited growth, and back off from a NaN, until they bracket the crossing.
     """
     inside, outside, stride = 0.0, math.inf, math.inf
-    last, last_gap, failures = 0.0, -critical, 0
+    recent, failures = [(0.0, -critical)], 0
     distance = min(critical * stderr, 1.0)
     for _ in range(100):
         gap = statistic(distance) - critical
@@ -184,15 +204,41 @@ def _first_crossing(statistic: Callable[[float], float], critical: float, stderr
             distance = inside + stride
             continue
         inside, outside = (distance, outside) if gap < 0 else (inside, distance)
-        if abs(gap) < 1e-7 or outside - inside < 1e-7 * stderr:
+        if abs(gap) < _TOLERANCE or outside - inside < _TOLERANCE * stderr:
             return distance
         if inside > _HORIZON + 10 * stderr:
             break
-        slope = (gap - last_gap) / (distance - last)
-        last, last_gap = distance, gap
-        distance = distance - gap / slope if slope > 0 else math.inf
+        recent = [*recent[-3:], (distance, gap)]
+        distance, error = _interpolate(recent)
+        if error < _TOLERANCE * stderr and abs(gap) < _CLOSE and inside < distance < outside:
+            return distance
         if math.isinf(outside):
-            distance, stride = min(distance, 2 * inside, inside + stride), 1.5 * stride
+            distance, stride = min(distance, 3 * inside, inside + stride), 1.5 * stride
         elif not inside < distance < outside:
             distance = (inside + outside) / 2
     return outside
+
+
+def _interpolate(points: list[tuple[float, float]]) -> tuple[float, float]:
+    """Return the distance at which the gap is 0, by Neville's inverse interpolation.
+
+    The second value estimates its error, from how each earlier point has changed it.
+    """
+    distances, gaps = map(list, zip(*points[::-1], strict=True))
+    if not (gaps[0] - gaps[1]) * (distances[0] - distances[1]) > 0:
+        return math.inf, math.inf
+    root, change, error = distances[0], math.inf, math.inf
+    for order in range(1, len(points)):
+        distances = [
+            (gaps[i + order] * near - gaps[i] * far) / (gaps[i + order] - gaps[i] or math.nan)
+            for i, (near, far) in enumerate(pairwise(distances))
+        ]
+        # A point that changes the root more than the one before it is too far away to help.
+        if not (step := abs(distances[0] - root)) < change / 2:
+            break
+        root, change, error = (
+            distances[0],
+            step,
+            step * (step / change) ** 0.5 if order > 1 else step,
+        )
+    return root, error

@@ -26,6 +26,8 @@ FitMethod = Literal["chi-square", "bootstrap", "link", "none"]
 FALSE_ALARMS = 0.05
 # Resamples for a p-value: the fewest that are worth making, and the default.
 _FEWEST_RESAMPLES, _RESAMPLES = 199, 999
+# A p-value above this from the fewest resamples is not worth refining.
+_UNREMARKABLE = 0.15
 
 
 class GoodnessOfFit(NamedTuple):
@@ -70,7 +72,11 @@ def lack_of_fit(fit: FittedModel, n_resamples: int | None, rng: Seed) -> Goodnes
     method, pvalues = "none", np.full(2, np.nan)
     if df and n_resamples:
         method = "bootstrap"
-        pvalues = misfit.bootstrap_pvalues(fit, n_resamples, np.random.default_rng(rng))
+        generator = np.random.default_rng(rng)
+        if sparse:
+            pvalues = misfit.bootstrap_pvalues(fit, _FEWEST_RESAMPLES, generator)
+        if not (sparse and (pvalues.min() > _UNREMARKABLE or n_resamples == _FEWEST_RESAMPLES)):
+            pvalues = misfit.bootstrap_pvalues(fit, n_resamples, generator)
     elif df:
         method, pvalues = "chi-square", chdtrc(df, observed)
     (deviance, pearson), (pvalue, pearson_pvalue) = observed.tolist(), pvalues.tolist()

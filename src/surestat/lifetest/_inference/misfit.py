@@ -6,6 +6,7 @@ bent stress law: a goodness-of-link test (Pregibon 1980).
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -40,6 +41,10 @@ class LinkTest(NamedTuple):
     statistic: float
     df: int
     pvalue: float
+
+
+# Both the guarantee and the summary ask for a fit's link test.
+_LINK_TESTS: WeakKeyDictionary[FittedModel, LinkTest] = WeakKeyDictionary()
 
 
 def residual_df(fit: FittedModel) -> int:
@@ -113,9 +118,15 @@ def hints_at_duds(fit: FittedModel) -> bool:
     return bool(definite[0] and score > _UPWARD_BEND)
 
 
-@np.errstate(all="ignore")
 def link_test(fit: FittedModel) -> LinkTest:
     """Return the likelihood-ratio test against the wider model."""
+    if fit not in _LINK_TESTS:
+        _LINK_TESTS[fit] = _link_test(fit)
+    return _LINK_TESTS[fit]
+
+
+@np.errstate(all="ignore")
+def _link_test(fit: FittedModel) -> LinkTest:
     from scipy.special import chdtrc
 
     model, cells = fit.model, fit.model.cells

@@ -64,8 +64,11 @@ class Target(ABC):
         """Return the same quantity under another model of the same cells."""
         return self if model is self.model else replace(self, model=model)
 
-    def hold(self, psi: float, gamma: float, start: Floats) -> Held | None:
-        """Fit with the quantity held at `psi`, from the working parameters `start`."""
+    def hold(self, psi: float, gamma: float, start: Floats, *, warm: bool = False) -> Held | None:
+        """Fit with the quantity held at `psi`, from the working parameters `start`.
+
+        A `warm` start nearly has that value already.
+        """
         likelihood = self.model.likelihood(gamma).using(self.model.natural)
         fit = restrict(likelihood, lambda at: self.psi(at) - psi, self.model.to_natural(start))
         return fit and Held(fit, self.model.to_working(fit.theta))
@@ -89,8 +92,8 @@ class Percentile(Target):
     def share_failed(self, answer: float) -> float:
         return self.p
 
-    def hold(self, psi: float, gamma: float, start: Floats) -> Held | None:
-        held = _through(self.model, self.x, psi, self.z, gamma, start)
+    def hold(self, psi: float, gamma: float, start: Floats, *, warm: bool = False) -> Held | None:
+        held = _through(self.model, self.x, psi, self.z, gamma, start, warm)
         # Past the psi at which the fit is flat in time, the statistic falls again.
         return held if held and self.model.rises(held.working)[0] else None
 
@@ -134,8 +137,8 @@ class Reliability(Target):
     def share_failed(self, answer: float) -> float:
         return 1 - answer
 
-    def hold(self, psi: float, gamma: float, start: Floats) -> Held | None:
-        return _through(self.model, self.x, self.log_time, -psi, gamma, start)
+    def hold(self, psi: float, gamma: float, start: Floats, *, warm: bool = False) -> Held | None:
+        return _through(self.model, self.x, self.log_time, -psi, gamma, start, warm)
 
 
 @dataclass(frozen=True)
@@ -161,7 +164,7 @@ class _LinearInScale(Target):
     def remainder(self, beta: Any) -> Any:
         """Return the part of psi that does not depend on those."""
 
-    def hold(self, psi: float, gamma: float, start: Floats) -> Held | None:
+    def hold(self, psi: float, gamma: float, start: Floats, *, warm: bool = False) -> Held | None:
         model = self.model
         if model.n_shape > 1:
             return super().hold(psi, gamma, start)
@@ -171,7 +174,7 @@ class _LinearInScale(Target):
             return beta * (self.remainder(beta) - psi)
 
         weights = np.append(self.weights, [0.0] * model.n_shape)
-        fit = restrict_linear(model.likelihood(gamma), weights, required, start)
+        fit = restrict_linear(model.likelihood(gamma), weights, required, start, warm)
         if not (fit and model.rises(fit.theta)[0]):
             return None
         return Held(fit, fit.theta, _log_volume(model, fit.theta))
@@ -258,7 +261,7 @@ def _without_intercept(gradient: Floats, hessian: Floats) -> Floats:
 
 
 def _through(
-    model: Model, x: Floats, log_time: float, z: float, gamma: float, start: Floats
+    model: Model, x: Floats, log_time: float, z: float, gamma: float, start: Floats, warm: bool
 ) -> Held | None:
     """Fit with the curve at `x` passing through (`log_time`, `z`)."""
     origin = x[:, None].copy()
@@ -272,12 +275,12 @@ def _through(
     theta[:split] *= factor
     theta[0] = z_at_start[0]
     intercept = np.eye(len(theta), 1)
-    # Move it to z along the direction that raises the loss least.
-    direction, _ = solve(likelihood.information(theta)[1], intercept, 0.0)
-    moved = theta + direction / direction[0] * (z - theta[0])
-    # Only a one-shot likelihood is defined where the shape is negative.
-    if model.cells.one_shot or model.rises(moved)[0]:
-        theta = moved
+    if not warm:
+        # Move it to z along the direction that raises the loss least.
+        direction, _ = solve(likelihood.information(theta)[1], intercept, 0.0)
+        moved = theta + direction / direction[0] * (z - theta[0])
+        # Only a one-shot likelihood is defined where the shape is negative.
+        theta = moved if model.cells.one_shot or model.rises(moved)[0] else theta
     theta[0] = z
 
     offset = centred.offset + z * centred.linear[0, :, None]

@@ -44,7 +44,7 @@ def read_cells(
 def _names(data: Any) -> list[Hashable]:
     if not has_names(data):
         raise InputError(f"The data is a {type(data).__name__}; give a frame or a dict of arrays.")
-    return column_names(data, "the data")
+    return list(data) if isinstance(data, dict) else column_names(data, "the data")
 
 
 def _tally(data: Any, source: str, *, roles: Roles, laws: Mapping[Any, str]) -> Tally:

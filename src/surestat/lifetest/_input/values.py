@@ -89,7 +89,7 @@ def whole_numbers(column: Column, source: str) -> Floats:
     wanted = "a whole number of devices, 0 or more"
     values = _numbers(column, wanted, source)
     whole = np.rint(values)
-    if np.count_nonzero((values == whole) & (values >= 0) & (values < np.inf)) < len(values):
+    if np.count_nonzero((values == np.abs(whole)) & (values < np.inf)) < len(values):
         with np.errstate(invalid="ignore"):
             tolerance = np.minimum(_RELATIVE_ROUNDING * (whole + 1), _MOST_ROUNDING)
             _require((np.abs(values - whole) <= tolerance) & (whole >= 0), column, wanted, source)

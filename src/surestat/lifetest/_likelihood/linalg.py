@@ -20,16 +20,25 @@ def gram(left: Floats, right: Floats, weights: Floats) -> Floats:
     return (left[:, None] * right) @ weights
 
 
+def solve_one(matrix: Floats, vector: Floats, floor: float) -> tuple[Floats, bool]:
+    """Return what `solve` does, for a batch of one."""
+    if not len(vector):
+        return vector, True
+    factor, solution, failure = dposv(matrix[..., 0], vector)
+    if failure:
+        return solution * np.nan, False
+    return solution, min(factor.diagonal().tolist()) ** 2 > floor
+
+
 def solve(matrix: Floats, vector: Floats, floor: float) -> tuple[Floats, Mask]:
     """Solve symmetric systems (n, n, batch), and say which have all pivots above `floor`.
 
     For many small systems, Gauss-Jordan elimination runs along the batch: LAPACK would be called
     once for each, and numpy's Cholesky factorisation fails as a whole if one is indefinite.
     """
-    if vector.shape[1] == 1 and len(vector):
-        factor, solution, failure = dposv(matrix[..., 0], vector)
-        definite = not failure and all(root * root > floor for root in factor.diagonal().tolist())
-        return solution * np.nan if failure else solution, np.array([definite])
+    if vector.shape[1] == 1:
+        solution, definite = solve_one(matrix, vector, floor)
+        return solution, np.array([definite])
     if len(vector) > _MOST_TO_ELIMINATE:
         each = (solve(matrix[..., [i]], vector[:, [i]], floor) for i in range(vector.shape[1]))
         solutions, verdicts = zip(*each, strict=True)

@@ -22,15 +22,21 @@ _STEPS = np.array([-1e-4, 0.0, 1e-4])
 
 @np.errstate(all="ignore")
 def restrict_linear(
-    likelihood: Likelihood, weights: Floats, required: Callable[[Floats], Floats], start: Floats
+    likelihood: Likelihood,
+    weights: Floats,
+    required: Callable[[Floats], Floats],
+    start: Floats,
+    warm: bool,
 ) -> Restricted | None:
     """Return the minimum under weights'theta = required(beta), where beta is the last parameter."""
     problem = _Eliminated(likelihood, weights, required)
-    # Step onto the surface along the direction that raises the loss least.
-    lifted, _, normal, _ = problem.lift(start[problem.free])
-    direction, _ = solve(likelihood.information(start)[1], normal, 0.0)
-    moved = start + direction * np.vdot(normal, lifted - start) / np.vdot(normal, direction)
-    end = minimise(problem, (moved if moved[-1] * start[-1] > 0 else start)[problem.free])
+    if not warm:
+        # Step onto the surface along the direction that raises the loss least.
+        lifted, _, normal, _ = problem.lift(start[problem.free])
+        direction, _ = solve(likelihood.information(start)[1], normal, 0.0)
+        moved = start + direction * np.vdot(normal, lifted - start) / np.vdot(normal, direction)
+        start = moved if moved[-1] * start[-1] > 0 else start
+    end = minimise(problem, start[problem.free])
     if not end.found[0]:
         return None
     theta, tangents, normal, bending = problem.lift(end.theta)

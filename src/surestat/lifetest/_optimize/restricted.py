@@ -13,6 +13,7 @@ import numpy as np
 
 from surestat._core.types import Floats
 from surestat.lifetest._likelihood.base import Derivatives, Likelihood
+from surestat.lifetest._likelihood.linalg import solve
 from surestat.lifetest._optimize.newton import minimise
 
 # From parameters (size, batch) to values (constraints, batch).
@@ -51,7 +52,11 @@ class Restricted(NamedTuple):
     @np.errstate(all="ignore")
     def rao(self) -> float:
         """Return U'Q (Q'CQ)^-1 Q'U with Q = J^-1 normals, or NaN where J is singular."""
-        gradient, expected, variance = (a[..., 0] for a in self.likelihood.information(self.theta))
+        gradient, expected, variance = self.likelihood.information(self.theta)
+        if self.normals.shape[1] == 1:  # The case of every bound, so it is kept cheap.
+            q, _ = solve(expected, self.normals, 0.0)
+            return float(np.vdot(gradient, q) ** 2 / np.vdot(q, variance[..., 0].dot(q)))
+        gradient, expected, variance = gradient[:, 0], expected[..., 0], variance[..., 0]
         try:
             q = np.linalg.solve(expected, self.normals)
             score = gradient @ q
@@ -63,7 +68,8 @@ class Restricted(NamedTuple):
 def jacobian(function: Constraint, theta: Floats) -> Floats:
     """Return the (size, constraints) derivative at one `theta`, by central differences."""
     steps = _DIFFERENCE * np.eye(len(theta))
-    return (function(theta + steps) - function(theta - steps)).T / (2 * _DIFFERENCE)
+    values = function(np.concatenate([theta + steps, theta - steps], axis=1))
+    return (values[:, : len(theta)] - values[:, len(theta) :]).T / (2 * _DIFFERENCE)
 
 
 @np.errstate(all="ignore")

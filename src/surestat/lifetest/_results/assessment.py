@@ -20,7 +20,7 @@ from surestat.lifetest._results.estimate import Estimates
 from surestat.lifetest._results.findings import Alternative, Findings
 from surestat.lifetest._results.scenario import Scenario
 from surestat.lifetest._results.summary import summarise
-from surestat.lifetest._selection.analysis import Analysis
+from surestat.lifetest._selection.analysis import AUTO_FAMILIES, Analysis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,18 +79,14 @@ def assess(
     at_use = conditions is not None or not analysis.cells.stresses
     conditions = conditions or [mildest]
     at, p = conditions[0], shares[0]
-    rows = []
-    for condition in conditions:
-        rows += [questions.quantile(analysis, share, condition, settings) for share in shares]
-        rows += [questions.reliability(analysis, time, condition, settings) for time in missions]
+    auto = analysis.specification.family == "auto"
 
     def alternative(other: Analysis) -> Alternative:
-        life = rows[0] if other is analysis else questions.quantile(other, p, at, settings)
+        life = questions.quantile(other, p, at, settings)
         return Alternative(other.fitted.gamma, other.fitted.params, life)
 
     def in_family(name: str) -> Alternative:
-        alone = [family.name for family in analysis.families] == [name]
-        other = analysis if alone else analysis.in_family(name)
+        other = analysis if name == analysis.specification.family else analysis.in_family(name)
         best = _if_possible(lambda: other.likelihood_fit)
         extra = other.reports_duds + (other.cells.lot is not None)
         aic = 2 * (len(best.working) + extra - best.loglik) if best else None
@@ -107,7 +103,17 @@ def assess(
         none = duds == "auto" and not whole.reports_duds
         return whole.in_family(whole.best.name, duds=0.0 if none else duds, **options)
 
-    families = {name: _if_possible(in_family, name) for name in FAMILIES}
+    families = {
+        name: _if_possible(in_family, name) for name in (AUTO_FAMILIES if auto else FAMILIES)
+    }
+    lives = {name: other.life for name, other in families.items() if other}
+    rows = []
+    for condition in conditions:
+        for share in shares:
+            # The first life has just been bounded in each family.
+            known = None if rows else questions.most_cautious(analysis, lives)
+            rows.append(known or questions.quantile(analysis, share, condition, settings))
+        rows += [questions.reliability(analysis, time, condition, settings) for time in missions]
     bad_cell = _if_possible(tests.bad_cell_test, analysis)
     flagged = bad_cell.flagged if bad_cell else None
     wald = BoundSettings(settings.confidence_level, "two-sided", "wald")

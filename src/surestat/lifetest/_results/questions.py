@@ -1,6 +1,7 @@
 """The questions that an analysis answers, each as an `Estimate` at a checked condition."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +25,29 @@ def quantile(analysis: Analysis, p: float, at: Floats, settings: BoundSettings) 
     model = analysis.fitted.model
     target = targets.Percentile(model, model.covariates_at(at), check_probability("p", p))
     return _life(analysis, f"B{100 * p:g} life", at, target, settings)
+
+
+def most_cautious(analysis: Analysis, lives: Mapping[str, Estimate]) -> Estimate | None:
+    """Return a percentile from the same one in each family, or None if that does not settle it."""
+    if analysis.specification.family != "auto":
+        return lives[analysis.best.name]
+    best, retained = (
+        lives[analysis.best.name],
+        [lives.get(family.name) for family in analysis.retained],
+    )
+    if analysis.duds_shown or best.confidence_level <= 0.5 or None in retained:
+        return None
+    lowest = min(filter(None, retained), key=lambda life: life.numbers()["low"])
+    highest = max(filter(None, retained), key=lambda life: life.numbers()["high"])
+    setters = {side: {"low": lowest, "high": highest}[side] for side in best.set_by}
+    return replace(
+        best,
+        _numbers=(best.numbers()["value"], lowest.numbers()["low"], highest.numbers()["high"]),
+        remark=" ".join(dict.fromkeys(life.remark for life in setters.values() if life.remark)),
+        set_by={side: life.set_by[side] for side, life in setters.items()},
+        objection=objection(analysis),
+        guarantee=promise(analysis, _claim(best.confidence_level), bound=True, share=True),
+    )
 
 
 def reliability(analysis: Analysis, time: float, at: Floats, settings: BoundSettings) -> Estimate:
@@ -100,7 +124,6 @@ def _estimate(
     if settings.critical > 0:
         # The fits of a profile lie around its optimum, and need not hold that itself.
         low, high = min(low, value), max(high, value)
-    claim = f"The {100 * settings.confidence_level:g}% confidence holds"
     about_share = target.share_failed(0.5) > 0
     return Estimate(
         quantity,
@@ -114,8 +137,14 @@ def _estimate(
         {side: name_model(bound.source) for side, bound in bounds.items()},
         "",
         objection(analysis),
-        promise(analysis, claim, bound=target.comparable, share=about_share),
+        promise(
+            analysis, _claim(settings.confidence_level), bound=target.comparable, share=about_share
+        ),
     )
+
+
+def _claim(level: float) -> str:
+    return f"The {100 * level:g}% confidence holds"
 
 
 def _extrapolation(analysis: Analysis, at: Floats, time: float) -> str:

@@ -65,12 +65,7 @@ def _alternatives(findings: Findings, analysis: Analysis) -> Table:
     rejected = {f.name for f in analysis.families} - {f.name for f in analysis.retained}
     for name, other in findings.families.items():
         if name != best:
-            remark = (
-                " (rejected)"
-                if name in rejected
-                else " (not used)" * (auto and name == "exponential")
-            )
-            named[name + remark] = other
+            named[name + " (rejected)" * (name in rejected)] = other
     if findings.bad_cell_test and findings.bad_cell_test.flagged is not None:
         named["without the flagged cell"] = findings.without_flagged_cell
     header = ("fit", "gamma", "estimate", *bound_names(life), "AIC")

@@ -12,7 +12,6 @@ if the data hint at duds, and any share once they show them.
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,9 @@ from surestat.lifetest._inference.targets import Target
 from surestat.lifetest._model.fitted import FitAtInfinity, FittedModel
 from surestat.lifetest._selection.analysis import REJECTS_FAMILY, Analysis
 from surestat.lifetest._selection.family_fit import FamilyFit
+
+# A fit, and the critical value at which its bound counts.
+Candidate = tuple[FittedModel, float]
 
 
 class Bound(NamedTuple):
@@ -43,81 +45,76 @@ def cautious_bound(analysis: Analysis, target: Target, sign: int, settings: Boun
         model = reported.least_plausible(settings.tail) if sign < 0 else reported
         return Bound(target.answer(target.psi(model.natural)[0, 0]), reported)
 
-    search, critical = _Search(target, sign, settings), settings.critical
+    critical = settings.critical
     if critical <= 0:
-        search.include(reported, critical)
-        return search.bound
+        return _widest([(reported, critical)], target, sign, settings)
     if analysis.cells.lot is not None:
         critical = _critical_for_lots(settings.tail, analysis.cells.lot_df)
     families = analysis.retained if target.comparable else (analysis.best,)
-    for family in families:
-        if _plain_is_plausible(analysis, family):
-            if family.lot_profile:
-                search.include_profile(family.lot_profile, critical)
-            for fitted in _estimators(analysis, family):
-                search.include(fitted, critical)
-        if analysis.duds_shown:
-            for profile in analysis.profiles(family, with_duds=True):
-                search.include_profile(profile, critical)
-    if analysis.reports_duds and reported.gamma:
-        search.include(reported, critical)
-    if analysis.dud_allowance:
-        allowance = analysis.dud_allowance * target.share_failed(search.bound.answer)
-        for family in families if allowance > 0 and not search.finished else ():
-            with suppress(NoEstimateError):
-                profile = Profile(family.plain, "duds", allowance, deviance_after_zero, closed=True)
-                search.include_profile(profile, critical, only_duds=True)
-    return search.bound
+    candidates = [c for family in families for c in _candidates(analysis, family, critical)]
+    bound, share = None, target.share_failed(math.nan)
+    if math.isnan(share) and analysis.dud_allowance:
+        # The share that a reliability is about is known only from its bound.
+        bound, candidates = _widest(candidates, target, sign, settings), []
+        share = target.share_failed(bound.answer)
+    if (allowance := analysis.dud_allowance * share) > 0:
+        candidates += [c for family in families for c in _with_duds(family, allowance, critical)]
+    return _widest(candidates, target, sign, settings, bound)
 
 
-class _Search:
-    """The most cautious bound so far."""
+def _widest(
+    candidates: list[Candidate],
+    target: Target,
+    sign: int,
+    settings: BoundSettings,
+    bound: Bound | None = None,
+) -> Bound:
+    """Return the most cautious of the candidates' bounds, and of any `bound` so far."""
 
-    def __init__(self, target: Target, sign: int, settings: BoundSettings) -> None:
-        self.target, self.sign, self.settings = target, sign, settings
-        self._bound: Bound | None = None
+    def boldness(pair: tuple[Inversion, float]) -> float:
+        inversion, critical = pair
+        wald = inversion.psi + sign * critical * inversion.stderr
+        return -sign * inversion.target.answer(wald)
 
-    @property
-    def bound(self) -> Bound:
-        assert self._bound is not None
-        return self._bound
-
-    @property
-    def finished(self) -> bool:
-        """Whether the bound has reached the end of the quantity's range."""
-        return self._bound is not None and self._bound.answer == self.target.range[self.sign > 0]
-
-    def include(self, fitted: FittedModel, critical: float) -> None:
-        """Widen the bound to hold one model's."""
-        self._widen(Inversion(fitted, self.target, self.settings), critical)
-
-    def include_profile(
-        self, profile: Profile, critical: float, *, only_duds: bool = False
-    ) -> None:
-        """Widen the bound to hold a profile's."""
-        candidates = [
-            (Inversion(fitted, self.target, self.settings), left)
-            for fitted, left in profile.plausible(critical)
-            if fitted.model.duds or not only_duds
-        ]
-
-        def boldness(candidate: tuple[Inversion, float]) -> float:
-            inversion, left = candidate
-            wald = inversion.psi + self.sign * left * inversion.stderr
-            return -self.sign * inversion.target.answer(wald)
-
+    inversions = [
+        (Inversion(fitted, target, settings), critical) for fitted, critical in candidates
+    ]
+    if len(inversions) > 1:
         # With the most cautious Wald bound first, most of the others need only one test.
-        for candidate in sorted(candidates, key=boldness) if len(candidates) > 1 else candidates:
-            self._widen(*candidate)
-
-    def _widen(self, inversion: Inversion, critical: float) -> None:
-        sign, current = self.sign, self._bound
-        if current and (self.finished or inversion.rejects(current.answer, sign, critical)):
-            return
+        inversions.sort(key=boldness)
+    for inversion, critical in inversions:
+        if bound and bound.answer == target.range[sign > 0]:
+            break
+        if bound and inversion.rejects(bound.answer, sign, critical):
+            continue
         psi, remark = inversion.limit(sign, critical)
         answer = inversion.target.answer(psi)
-        if current is None or sign * answer > sign * current.answer:
-            self._bound = Bound(answer, inversion.fit, remark)
+        if bound is None or sign * answer > sign * bound.answer:
+            bound = Bound(answer, inversion.fit, remark)
+    assert bound is not None
+    return bound
+
+
+def _candidates(analysis: Analysis, family: FamilyFit, critical: float) -> Iterator[Candidate]:
+    """Yield a family's plausible fits, but for those of the allowance for duds."""
+    if _plain_is_plausible(analysis, family):
+        if family.lot_profile:
+            yield from family.lot_profile.plausible(critical)
+        yield from ((fitted, critical) for fitted in _estimators(analysis, family))
+    if analysis.duds_shown:
+        for profile in analysis.profiles(family, with_duds=True):
+            yield from profile.plausible(critical)
+    if analysis.reports_duds and family is analysis.best and analysis.fitted.gamma:
+        yield analysis.fitted, critical
+
+
+def _with_duds(family: FamilyFit, allowance: float, critical: float) -> list[Candidate]:
+    """Return a family's plausible fits with a share of duds up to the `allowance`."""
+    try:
+        profile = Profile(family.plain, "duds", allowance, deviance_after_zero, closed=True)
+    except NoEstimateError:
+        return []
+    return [(fitted, left) for fitted, left in profile.plausible(critical) if fitted.model.duds]
 
 
 def _plain_is_plausible(analysis: Analysis, family: FamilyFit) -> bool:
