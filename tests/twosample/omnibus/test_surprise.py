@@ -11,7 +11,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 from surestat._core.data.columns import Column, to_columns
-from surestat.twosample._omnibus.features import noise
+from surestat.twosample._omnibus.features import neighbours
 from surestat.twosample._omnibus.features.chunks import Chunk
 from surestat.twosample._omnibus.features.encoding import fit_encoding
 from surestat.twosample._omnibus.features.surprise import contexts, variables
@@ -103,9 +103,7 @@ def test_the_tail_statistic_is_near_the_binomial_likelihood_ratio(x_rows, in_x):
     counts, share = np.zeros((len(bins.in_x), 1)), x_rows / 8192
     counts[:in_x], counts[in_x - 24 :] = 1, 1
     scores = Standardiser.of(bins)
-    found = tail_statistic(Tails(counts, np.array([[0, 24]])), scores, share)(
-        scores.labellings.observed()
-    )
+    found = tail_statistic(Tails(counts, np.array([[0, 24]])), scores)(scores.labellings.observed())
     expected = 2 * (stats.binom.logpmf(in_x, 24, in_x / 24) - stats.binom.logpmf(in_x, 24, share))
     assert found[0] == pytest.approx(expected, rel=0.15)
 
@@ -113,6 +111,6 @@ def test_the_tail_statistic_is_near_the_binomial_likelihood_ratio(x_rows, in_x):
 def test_nearest_neighbours_agree_with_a_tree_at_every_scale():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(600, 3)) * 0.01 ** rng.integers(0, 3, (600, 1)) + 1
-    found = np.linalg.norm(points[noise._nearest_neighbours(points)] - points, axis=2)
-    expected = KDTree(points).query(points, noise._NEIGHBOURS + 1)[0][:, 1:]
+    found = np.linalg.norm(points[neighbours._nearest_neighbours(points)] - points, axis=2)
+    expected = KDTree(points).query(points, neighbours._NEIGHBOURS + 1)[0][:, 1:]
     np.testing.assert_allclose(np.sort(found.T), expected, rtol=1e-3)

@@ -89,9 +89,9 @@ def permutation_test(
     fitting_bins[features.rows.argsort()] = _pool_bins(bins, x.fitting_bins, y.fitting_bins)
     sums |= features.add_up_fitted(fitting_bins, len(bins.in_x))
 
-    scores, share = Standardiser.of(bins), bins.rows_used[0] / sum(bins.rows_used)
+    scores = Standardiser.of(bins)
     tails, families = _count_surprising(features, (x, y), bins, fitting_bins)
-    of_tails = {k: s for k, own in families.items() if (s := tail_statistic(own, scores, share))}
+    of_tails = {k: s for k, own in families.items() if (s := tail_statistic(own, scores))}
     candidates, marginals = list_candidates(sums, features.encoding, scores)
     candidates |= of_tails
 
@@ -100,9 +100,8 @@ def permutation_test(
     batches = chain([labellings.observed()], shuffles)
     values = np.hstack([[f(batch) for f in candidates.values()] for batch in batches], dtype=float)
     weights = np.array([weigh(name, sum(bins.rows_used)) for name in candidates])
-    spans = np.array(
-        [[_SPAN_OF_TAILS if name in of_tails else _SMALLEST_SPAN] for name in candidates]
-    )
+    is_count = np.array([[isinstance(own, TailStatistic)] for own in candidates.values()])
+    spans = np.where(is_count, _SPAN_OF_TAILS, _SMALLEST_SPAN)
     return Outcome(
         fuse(to_evidence(values, spans), weights),
         dict(zip(candidates, values, strict=True)),

@@ -12,6 +12,7 @@ from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.chunks import Chunk
 from surestat.twosample._omnibus.features.encoding import Encoding, fit_encoding
 from surestat.twosample._omnibus.features.geometry import fit_geometry
+from surestat.twosample._omnibus.features.neighbours import Neighbours, find_neighbours
 from surestat.twosample._omnibus.features.noise import noise_features
 from surestat.twosample._omnibus.features.sums import FeatureMap
 from surestat.twosample._omnibus.features.surprise.scores import FittedRows, fit_surprise
@@ -32,7 +33,7 @@ class Features:
     ----------
     of_rows
         What a worker needs for the pass over the rows.
-    fitted, segments, noise
+    fitted, segments, neighbours, noise
         Of the fitting rows, which are in random order.
     rows : (fitting rows,)
         Their positions in the pooled rows, where y follows x.
@@ -41,6 +42,7 @@ class Features:
     of_rows: FeatureMap
     fitted: FittedRows
     segments: Segments
+    neighbours: Neighbours | None
     noise: dict[str, Floats]
     rows: Integers
 
@@ -55,6 +57,8 @@ class Features:
         for chunk in Chunk.cut(bins, count, segments.shape[1]) if segments.size else ():
             self.segments.add_up(segments, chunk)
         totals: dict[str, Floats] = {"segments": segments}
+        if self.neighbours:
+            totals["clusters"] = self.neighbours.count_clusters(bins, count)
         for name, family in self.noise.items():
             own = bins[: len(family)]
             sums = [np.bincount(own, f, count + 1)[:-1] for f in family.reshape(len(own), -1).T]
@@ -88,9 +92,10 @@ def fit_features(
         geometry = fit_geometry(scaled)
         surprise, fitted = fit_surprise(pooled, encoding, used)
         segments = fit_segments(surprise, fitted)
-        noise = noise_features(surprise, fitted)
+        neighbours = find_neighbours(surprise, fitted)
+        noise = noise_features(neighbours, fitted.residuals) if neighbours else {}
     of_rows = FeatureMap(encoding, geometry, surprise, used, workers)
-    return Features(of_rows, fitted, segments, noise, np.concatenate(rows)[order])
+    return Features(of_rows, fitted, segments, neighbours, noise, np.concatenate(rows)[order])
 
 
 def _pick(columns: list[Column], assignment: BinAssignment) -> tuple[list[Column], Integers]:

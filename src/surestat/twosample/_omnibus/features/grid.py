@@ -65,6 +65,14 @@ class Grid:
     scale: Floats
     below: Integers
 
+    def snap(self, j: int, cells: Integers, clipped: Floats) -> Floats:
+        """Give each of column j's `clipped` values that is on an edge exactly that edge's value."""
+        edges = _standardise(self.edges[j], self.centre[j], self.scale[j]).clip(-CLIP, CLIP)
+        of_cells = np.full(CELLS, np.nan, np.float32)
+        of_cells[1:-1:2] = edges[:-1]
+        snapped = of_cells.take(cells, mode="clip")
+        return np.where(np.isnan(snapped), clipped, snapped)
+
 
 class Located(NamedTuple):
     """The values of one column on the grid.

@@ -129,6 +129,7 @@ class FeatureMap:
                 refuse_infinite(column, source)
             cells.rank[j].take(located, out=ranks[j], mode="clip")
             if cells.tied[j]:
+                clipped[j] = grid.snap(j, located, clipped[j])
                 np.log(cells.repeats[j], dtype=np.float32).take(
                     located, out=next(tie_rows), mode="clip"
                 )

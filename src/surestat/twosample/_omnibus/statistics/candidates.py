@@ -15,6 +15,7 @@ from surestat.twosample._omnibus.features.encoding import Encoding
 from surestat.twosample._omnibus.features.grid import LOCATION, TAILS
 from surestat.twosample._omnibus.statistics.marginals import ColumnFeatures, join_columns
 from surestat.twosample._omnibus.statistics.standardise import Standardiser
+from surestat.twosample._omnibus.statistics.tails import Tails, tail_statistic
 
 # Maps (bins, labellings) contrasts to one value for each labelling.
 Statistic: TypeAlias = Callable[[Floats], Floats]
@@ -36,6 +37,7 @@ WEIGHTS = {
     "fine structure": 7,
     "neighbourhoods": 6,
     "one cluster": 10,
+    "one small cluster": 6,
     "noise": 5,
     "local noise": 2.5,
     "row sizes": 3,
@@ -45,7 +47,7 @@ WEIGHTS = {
     "one segment": 12,
 }
 # These need many rows. Below this number their weights shrink, a little faster than the rows do.
-_NEED_ROWS = ("rare values", "surprising rows", "one segment")
+_NEED_ROWS = ("rare values", "surprising rows", "one segment", "one small cluster")
 _ENOUGH_ROWS, _SHRINKAGE = 8000, 1.3
 # Showalter's lam, relative to the largest eigenvalue: directions well above it are whitened.
 _SHIFT_REGULARISER = 0.003
@@ -121,6 +123,8 @@ def _of_residuals(
 ) -> Iterator[tuple[str, Statistic | None]]:
     yield "one segment", _largest(scores.unit(scores.centre(sums["segments"])))
     if "noise" in sums:
+        unlabelled = np.zeros((sums["clusters"].shape[1], 2), int)
+        yield "one small cluster", tail_statistic(Tails(sums["clusters"], unlabelled), scores)
         yield "noise", _largest(scores.unit(scores.centre(sums["noise"])))
         yield "local noise", _largest(scores.unit(scores.centre(sums["local noise"])))
         ranked = scores.orthonormal(scores.centre(sums["row sizes"])).transpose(1, 2, 0)

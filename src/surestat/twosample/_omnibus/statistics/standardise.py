@@ -16,16 +16,17 @@ _SMALLEST_DEVIATION = 2e-5
 
 @dataclass(frozen=True)
 class Standardiser:
-    """Centres and normalises features over the bins."""
+    """Centres and normalises features over the bins. `share` is x's share of the rows."""
 
     labellings: ResamplingScheme
     to_mean: Floats
+    share: float
 
     @classmethod
     def of(cls, bins: Bins) -> "Standardiser":
         """Weigh each bin so that its mean has about the variance of any other's."""
         weights = np.sqrt(bins.weights / bins.weights.max())
-        return cls(bins.scheme, weights / bins.rows)
+        return cls(bins.scheme, weights / bins.rows, bins.rows_used[0] / sum(bins.rows_used))
 
     def centre(self, sums: Floats) -> Floats:
         """Return the centred means of (bins, ...) sums."""

@@ -91,7 +91,7 @@ def count_tails(
     }
 
 
-def tail_statistic(tails: Tails, scores: Standardiser, share: float) -> TailStatistic | None:
+def tail_statistic(tails: Tails, scores: Standardiser) -> TailStatistic | None:
     """Return the statistic of a family, or None if no tail varies over the bins."""
     # Counts are small, and would pass for rounding as means over large bins.
     counts = tails.counts / scores.to_mean.max()
@@ -105,7 +105,8 @@ def tail_statistic(tails: Tails, scores: Standardiser, share: float) -> TailStat
     order = steps.argsort(kind="stable")
     classes, starts = np.unique(steps[order], return_index=True)
     kept, starts = live[order], np.append(starts, len(live))
-    return TailStatistic(features.T[kept], tails.labels[kept], starts, _SIZE_STEP**classes, share)
+    sizes = _SIZE_STEP**classes
+    return TailStatistic(features.T[kept], tails.labels[kept], starts, sizes, scores.share)
 
 
 def deviance(observed: Floats, expected: Floats | float, rows: Floats | Integers | int) -> Floats:

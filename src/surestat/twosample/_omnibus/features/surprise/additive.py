@@ -6,7 +6,8 @@ response is a combination of the column's own ramps: its normal score, or the va
 where that fits clearly better, as it does in a sum or a product of other columns.
 
 When two columns are wrong in the same rows, as after a swap, each excuses the other in the full
-regression. So a column that is very like one other is also regressed on that partner alone.
+regression. So a column that is very like one other is also regressed on that partner alone,
+and the rows that are far from their partners are left out of the full regressions.
 """
 
 from collections.abc import Sequence
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.grid import CLIP
 from surestat.twosample._omnibus.features.surprise.variables import (
     FIRST,
@@ -35,6 +36,8 @@ _CLEARLY_BETTER = 0.7  # The unexplained share of another response, over that of
 _LEAST_EXPLAINED = 0.1
 _PARTNER_CORRELATION = 0.8
 _PARTNER_ROWS = 1024
+_MOST_PARTNERS = 16
+_FAR_APART = 10.0  # mean absolute residuals
 _SMALLEST_RESIDUAL = 1e-3  # of the response's deviation; below it lies rounding
 
 
@@ -139,29 +142,56 @@ def fit_additive(terms: Terms, readings: Sequence[Reading]) -> tuple[AdditiveMod
     targets = [j for j, variable in enumerate(terms.variables) if _count_ramps(variable)]
     design = terms(readings)
     gram = (design @ design.T).astype(float)
-    full, partnered, of_all_rows = [], [], _precision(gram)
-    for j, partner in zip(targets, _partners(targets, readings), strict=True):
+    pairs = [
+        _regress_on_partner(terms, j, partner, gram, design, readings)
+        for j, partner in _partners(targets, readings).items()
+    ]
+    pairs, of_pairs = _rescale(pairs, design, readings)
+
+    # Rows are left out of a regression by subtracting their part of the Gram matrix.
+    is_apart = (np.abs(of_pairs) > _FAR_APART).any(axis=0)
+    gram = gram - _gram(design, is_apart)
+    full, of_all_rows = [], _precision(gram)
+    for j in targets:
         own, precision = gram, of_all_rows
         if terms.variables[j].counts[GAP]:
-            left_out = design.compress(readings[j].codes == GAP, axis=1)
-            precision = _precision(own := gram - left_out @ left_out.T)
+            own = gram - _gram(design, (readings[j].codes == GAP) & ~is_apart)
+            precision = _precision(own)
         full.append(_regress(terms, j, None, own, precision))
-        if partner is not None:
-            used = np.ix_(*[np.r_[0, terms.spans[j], terms.spans[partner]]] * 2)
-            precision = np.zeros_like(own)
-            precision[used] = _precision(own[used])
-            partnered.append(_regress(terms, j, partner, own, precision))
+    full, of_full = _rescale(full, design, readings)
 
-    fits = full + partnered
-    residuals = _residuals(fits, design, readings)
-    for i, fit in enumerate(fits):
-        rows = design.shape[1] - terms.variables[fit.target].counts[GAP]
-        size = max(np.abs(residuals[i]).sum() / rows, _SMALLEST_RESIDUAL)
-        fits[i] = fit._replace(response=fit.response / size, weights=fit.weights / size)
-        residuals[i] /= size
-    scored = [i for i, fit in enumerate(fits) if fit.explained > _LEAST_EXPLAINED]
-    model = AdditiveModel(terms, dict(zip(targets, fits, strict=False)), [fits[i] for i in scored])
-    return model, residuals[: len(full)], residuals[scored]
+    kept = [i for i, fit in enumerate(full) if fit.explained > _LEAST_EXPLAINED]
+    model = AdditiveModel(terms, {fit.target: fit for fit in full}, [full[i] for i in kept] + pairs)
+    return model, of_full, np.vstack([of_full[kept], of_pairs])
+
+
+def _gram(design: Floats, rows: Mask) -> Floats:
+    chosen = design.compress(rows, axis=1)
+    return chosen @ chosen.T
+
+
+def _regress_on_partner(
+    terms: Terms, j: int, partner: int, gram: Floats, design: Floats, readings: Sequence[Reading]
+) -> Regression:
+    used = np.r_[0, terms.spans[j], terms.spans[partner]]
+    block, (own, precision) = np.ix_(used, used), np.zeros((2, *gram.shape))
+    own[block] = gram[block] - _gram(design[used], readings[j].codes == GAP)
+    precision[block] = _precision(own[block])
+    return _regress(terms, j, partner, own, precision)
+
+
+def _rescale(
+    fits: Sequence[Regression], design: Floats, readings: Sequence[Reading]
+) -> tuple[list[Regression], Floats]:
+    """Put regressions in units of their mean absolute residual, and return the residuals too."""
+    residuals, rescaled = _residuals(fits, design, readings), []
+    for fit, own in zip(fits, residuals, strict=True):
+        size = max(
+            np.abs(own).sum() / np.sum(readings[fit.target].codes != GAP), _SMALLEST_RESIDUAL
+        )
+        rescaled.append(fit._replace(response=fit.response / size, weights=fit.weights / size))
+        own /= size
+    return rescaled, residuals
 
 
 def _residuals(fits: Sequence[Regression], design: Floats, readings: Sequence[Reading]) -> Floats:
@@ -174,14 +204,19 @@ def _residuals(fits: Sequence[Regression], design: Floats, readings: Sequence[Re
     return residuals
 
 
-def _partners(targets: Sequence[int], readings: Sequence[Reading]) -> list[int | None]:
-    """Return the variable that is most like each target, if it is very like it."""
+def _partners(targets: Sequence[int], readings: Sequence[Reading]) -> dict[int, int]:
+    """Return the variable that is most like each target, where it is very like it."""
     if len(targets) < 3:  # The full regression has no third number to be misled by.
-        return [None] * len(targets)
+        return {}
     values = np.array([readings[j].values[:_PARTNER_ROWS] for j in targets]).clip(-CLIP, CLIP)
     with np.errstate(invalid="ignore", divide="ignore"):
         likeness = np.nan_to_num(np.abs(np.corrcoef(values))) - np.eye(len(targets))
-    return [targets[row.argmax()] if row.max() > _PARTNER_CORRELATION else None for row in likeness]
+    closest = np.argsort(-likeness.max(axis=1), kind="stable")[:_MOST_PARTNERS]
+    return {
+        targets[i]: targets[likeness[i].argmax()]
+        for i in closest
+        if likeness[i].max() > _PARTNER_CORRELATION
+    }
 
 
 def _precision(gram: Floats) -> Floats:
@@ -197,7 +232,7 @@ def _regress(
     With P the inverse Gram matrix and S the variable's own terms, the residual of the response
     with weights w on S has the weights ``P[:, S] inv(P[S, S]) w``.
     """
-    variable, own, rows = terms.variables[j], terms.spans[j], gram[0, 0]
+    variable, own, rows = terms.variables[j], terms.spans[j], max(gram[0, 0], 1)
     assert isinstance(variable, Number)
     options = [variable.normal_scores, variable.knots.astype(float)]
     if (values := options[1] + variable.centre / variable.scale)[0] > _SMALLEST_RESIDUAL:

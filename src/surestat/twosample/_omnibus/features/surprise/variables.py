@@ -16,7 +16,7 @@ _FIBONACCI = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: Knuth'
 _LARGEST = 1e30  # Standardised values are held in single precision.
 _OUTER_KNOT = 2.75  # as a normal score
 # Single precision is too coarse for a column that lies this many deviations from 0.
-_FAR_FROM_ZERO = 2**13
+_FAR_FROM_ZERO = 2**15
 
 
 class Reading(NamedTuple):

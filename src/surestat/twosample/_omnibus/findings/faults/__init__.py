@@ -21,6 +21,9 @@ from surestat.twosample._omnibus.procedure import Outcome
 __all__ = ["Faults", "Segment", "Suspect", "find_faults"]
 
 
+_SEPARATED = 0.5
+
+
 @dataclass(frozen=True)
 class Faults:
     """The suspect rows, most suspect first, and the segments that changed.
@@ -43,15 +46,16 @@ class Faults:
 def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample]) -> Faults:
     """Say which rows and segments made the samples differ."""
     embedded, x_rows = is_embedding(features.fitted.columns), samples[0].rows
-    flagged = find_suspects(features, outcome, samples, gross_only=embedded)
+    separating = _separating_variables(features, outcome)
+    flagged = find_suspects(features, outcome, samples, separating, gross_only=embedded)
     if embedded:
         suspects, _ = describe_suspects(features, flagged, x_rows)
         listed = {(suspect.sample, suspect.row) for suspect in suspects}
         examples = [s for s in example_rows(features, x_rows) if (s.sample, s.row) not in listed]
         return Faults(suspects + examples, is_embedding=True)
 
-    rules = Rules(features)
-    shifts = shifted_segments(rules, outcome, x_rows)
+    rules = Rules(features, separating)
+    shifts = shifted_segments(rules, outcome, x_rows, whole_only=len(flagged.rows) > 0)
     # A segment that moved as a whole is more than its few most surprising rows.
     if shifts and len(flagged.rows) <= shifts[0].is_whole * len(shifts[0].rows) // 4:
         flagged = flag_rows(samples, shifts[0].rows, shifts[0].variable)
@@ -63,3 +67,20 @@ def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample])
     segments = {shift.variable: shift.segment for shift in shifts}
     segments |= segments_of_suspects(rules, flagged, odd, whole)
     return Faults(suspects, list(segments.values()))
+
+
+def _separating_variables(features: Features, outcome: Outcome) -> list[int]:
+    """Return the variables that changed so much that they nearly tell a row's sample.
+
+    Their change is a column's finding. Any tail of theirs is one-sided, and picks out no fault.
+    """
+    encoding, (x, y) = features.encoding, outcome.profiles
+    numbers, text = (
+        a / a.sum(axis=1, keepdims=True) - b / b.sum(axis=1, keepdims=True)
+        for a, b in ((x.counts, y.counts), (x.levels, y.levels))
+    )
+    positions = [*encoding.numbers.positions, *(c.position for c in encoding.categories)]
+    distances = np.r_[np.abs(numbers.cumsum(axis=1)).max(axis=1), np.abs(text).sum(axis=1) / 2]
+    far = set(np.compress(distances > _SEPARATED, positions))
+    variables = features.of_rows.surprise.variables
+    return [j for j, variable in enumerate(variables) if variable.position in far]

@@ -12,11 +12,12 @@ from typing import TypeAlias
 import numpy as np
 
 from surestat._core.data.columns import Column
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.fitting import Features
 from surestat.twosample._omnibus.features.surprise.scores import SurpriseModel
 from surestat.twosample._omnibus.features.surprise.variables import (
     FIRST,
+    GAP,
     SINGLE,
     Number,
     Reading,
@@ -29,6 +30,7 @@ Cell: TypeAlias = float | str | bool | datetime.datetime | None
 _MOST_REPAIRS = 5
 _CONFIDENT = 0.5
 _FEW_VALUES = 32
+_FAR_OFF = 10.0  # mean absolute residuals
 _IN_A_TAIL = 3.0  # The cost of a value that is odd by itself, on the scale of a log likelihood.
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 to 9999
 _ALONE = ("high", "low", "rare", "missing")
@@ -74,8 +76,11 @@ def describe_suspects(
         predicted = {j: _predict(features, j, readings) for j in _in_question(model, of_cells)}
         costs = np.array([_cost(model, of_cells, readings, *pair) for pair in predicted.items()])
         # One fault usually accounts for all the rows, so each row leans towards the others' answer.
-        best = np.array([*predicted])[(costs + costs.mean(axis=1, keepdims=True)).argmin(axis=0)]
+        leaning = costs.mean(axis=1, keepdims=True)
+        costs[_cannot_be_odd(model, readings, predicted)] = np.inf
+        best = np.array([*predicted])[(costs + leaning).argmin(axis=0)]
         has_cell = np.isin(rows, np.concatenate([tail.rows for tail in of_cells]))
+        has_cell &= np.isfinite(costs).any(axis=0)
         odd[has_cell], reasons[has_cell] = best[has_cell], "does not fit its row"
     for tail in reversed(flagged.tails):
         members, (reason, j) = np.isin(rows, tail.rows), tail.score
@@ -138,6 +143,8 @@ def _predict(features: Features, j: int, readings: Sequence[Reading]) -> Floats:
     variable = model.variables[j]
     counts = np.append(variable.counts, 0)
     codes, chances = np.full(rows, FIRST), np.full(rows, counts[FIRST] / counts.sum())
+    if j in model.additive.full and model.additive.full[j].explained > _CONFIDENT:
+        chances[:] = 0  # The commonest value says less than a good regression.
     for context in model.contexts:
         if (context.target.variable, context.target.kind) == (j, "value"):
             codes, chances = context.modes(features.fitted.readings, readings)
@@ -155,6 +162,23 @@ def _predict(features: Features, j: int, readings: Sequence[Reading]) -> Floats:
 
 def _count_values(variable: Number | Text) -> int:
     return int(variable.counts[SINGLE]) + len(variable.counts) - FIRST
+
+
+def _cannot_be_odd(
+    model: SurpriseModel, readings: list[Reading], predicted: dict[int, Floats]
+) -> Mask:
+    """Say which (variables, rows) cells are as predicted, or close beside one that is far off."""
+    fits = zip(model.additive.scored, np.abs(model.additive.residuals(readings)), strict=True)
+    sizes = {fit.target: size for fit, size in fits if fit.partner is None}
+    largest = np.max([np.zeros(len(readings[0].codes)), *sizes.values()], axis=0)
+    masks = []
+    for j, cells in predicted.items():
+        (codes, values), own = model.variables[j].read(cells), readings[j]
+        mask = values == own.values if len(values) else (codes == own.codes) & (codes >= FIRST)
+        if j in sizes and _count_values(model.variables[j]) >= _FEW_VALUES:
+            mask |= (largest > _FAR_OFF) & (sizes[j] < largest / 2)
+        masks.append(mask & (own.codes != GAP))
+    return np.array(masks)
 
 
 def _cost(

@@ -4,7 +4,7 @@ A rule is grown one condition at a time, as in subgroup discovery, for as long a
 more than the best of so many would by chance.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,9 +58,10 @@ Gain = Callable[[Sequence[Condition]], Floats]
 
 @dataclass(frozen=True)
 class Rules:
-    """The conditions that rules may use, and the fitting rows that meet each."""
+    """The conditions that rules may use: those on any variable that is not `ignored`."""
 
     features: Features
+    ignored: Collection[int]
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -68,6 +69,8 @@ class Rules:
         readings = self.features.fitted.readings
         conditions: list[Condition] = []
         for j, variable in enumerate(self.features.of_rows.surprise.variables[:_MOST_VARIABLES]):
+            if j in self.ignored:
+                continue
             at_most = list(quantile_conditions(j, variable, readings[j], _QUANTILES))
             conditions += level_conditions(j, variable, _SMALLEST_LEVEL)
             conditions += [*at_most, *(condition._replace(relation=">") for condition in at_most)]

@@ -12,7 +12,7 @@ from surestat.twosample._omnibus.features.surprise.conditions import (
 )
 from surestat.twosample._omnibus.features.surprise.variables import GAP, Number
 from surestat.twosample._omnibus.findings.faults.rules import Gain, Rules, Segment
-from surestat.twosample._omnibus.findings.faults.suspects import Flagged
+from surestat.twosample._omnibus.findings.faults.suspects import Flagged, chance_level
 from surestat.twosample._omnibus.procedure import Outcome
 from surestat.twosample._omnibus.statistics.tails import deviance
 
@@ -38,13 +38,21 @@ class Shift(NamedTuple):
     is_whole: bool
 
 
-def shifted_segments(rules: Rules, outcome: Outcome, x_rows: int) -> list[Shift]:
-    """Return the segments in which a column's residuals or gaps differ between the samples."""
+def shifted_segments(
+    rules: Rules, outcome: Outcome, x_rows: int, *, whole_only: bool
+) -> list[Shift]:
+    """Return the segments in which a column's residuals or gaps differ between the samples.
+
+    With `whole_only`, those in which just a few values are far off are left to the suspect rows.
+    """
     null, features = outcome.candidates.get("one segment"), rules.features
-    if null is None or null[0] <= (threshold := np.quantile(null, 0.95)):
+    if null is None or null[0] <= (threshold := chance_level(outcome, null)):
         return []
     screened, squares = features.segments, np.square(outcome.segment_scores)
     (t, a, b), in_y = screened.chosen, features.rows >= x_rows
+    is_ignored = np.array([bool(c and c.variable in rules.ignored) for c in screened.conditions])
+    of_ignored = np.array([j in rules.ignored for j, _ in screened.targets])
+    squares[of_ignored[t] | is_ignored[a] | is_ignored[b]] = 0
     best = [k[squares[k].argmax()] for k in map(np.flatnonzero, t == np.unique(t)[:, None])]
     found, covered = [], np.zeros(len(in_y), bool)
     for k in sorted(best, key=lambda k: -squares[k])[:_MOST_SEGMENTS]:
@@ -54,13 +62,15 @@ def shifted_segments(rules: Rules, outcome: Outcome, x_rows: int) -> list[Shift]
         is_new = covered[inside].mean() <= _MOST_SHARED
         if squares[k] <= threshold or not is_new or not _is_local(differences, inside):
             continue
+        is_whole = not is_gap and _moved_as_a_whole(response[inside], in_y[inside])
+        if whole_only and not (is_whole or is_gap):
+            continue
         gain, allowed = _shift_gain(rules, differences), rules.variables != j
         rule = rules.grow(rules.refine(rule, gain, allowed), gain, allowed)
         if _is_local(differences, inside := rules.mask(rule)) and 0 < in_y[inside].mean() < 1:
             covered |= inside
             change = _describe_shift(rules, j, np.flatnonzero(inside), in_y[inside], is_gap=is_gap)
             rows = features.rows[_moved_most(response, inside, in_y)]
-            is_whole = not is_gap and _moved_as_a_whole(response[inside], in_y[inside])
             found.append(Shift(rules.segment(j, rule, change), j, rows, is_whole))
     return found
 
@@ -139,6 +149,8 @@ def _moved_most(response: Floats, inside: Mask, in_y: Mask) -> Integers:
 
 def _moved_as_a_whole(response: Floats, in_y: Mask) -> bool:
     x, y = response[~in_y], response[in_y]
+    if not len(x) or not len(y):
+        return False
     return bool(abs(np.median(y) - np.median(x)) >= _MEDIAN_OVER_MEAN * abs(y.mean() - x.mean()))
 
 

@@ -1,6 +1,6 @@
 """The rows of the tails that lie in one sample far more often than chance allows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import NamedTuple
@@ -11,12 +11,12 @@ from surestat._core.data.columns import Column
 from surestat._core.types import Floats, Integers
 from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.fitting import Features
-from surestat.twosample._omnibus.features.surprise.scores import Score
+from surestat.twosample._omnibus.features.surprise.scores import Exceedances, Score
 from surestat.twosample._omnibus.procedure import Outcome
 from surestat.twosample._omnibus.statistics.tails import deviance
 
-# Each family of tails is tested at the overall p-value, held within these bounds. So where
-# something else made the samples differ clearly, chance alone seldom names rows.
+# A candidate is tested at the overall p-value, held within these bounds. So where
+# something else made the samples differ clearly, chance alone seldom names rows or segments.
 _LEVELS = (0.005, 0.02)
 _LEEWAY = 1.5  # The test tries few sizes, so the best may be this much larger than its own.
 _MOST_SUSPECTS = 5000
@@ -25,9 +25,13 @@ _FEWEST_ROWS = 5
 _LEAST_ODDS_RATIO = 2.5
 # A tail with more than this share of the rows is a shift too, but for its outliers.
 _BROAD_TAIL = 0.02
-_OUTLIER, _GROSS_OUTLIER = 5.0, 8.0
+# An outlier's score is at least this, and a gross outlier's twice as much.
+_OUTLYING = dict.fromkeys(("high", "low", "above", "below", "apart"), 5.0) | {
+    "unlikely": 2.0,
+    "unlikely gap": 2.0,
+    "odd row": 2.0,
+}
 _WINDOW = 8  # rows on either side in a ranking
-_MEASURED = ("high", "low", "above", "below", "apart")
 
 
 class Tail(NamedTuple):
@@ -54,13 +58,26 @@ class Flagged:
 
 
 def find_suspects(
-    features: Features, outcome: Outcome, samples: Sequence[Sample], *, gross_only: bool
+    features: Features,
+    outcome: Outcome,
+    samples: Sequence[Sample],
+    ignored: Collection[int],
+    *,
+    gross_only: bool,
 ) -> Flagged:
-    """Return the rows of the one-sided tails, those that are high in many of them first."""
+    """Return the rows of the one-sided tails, those that are high in many of them first.
+
+    The scores of the `ignored` variables are passed over. With `gross_only`, so are all cells but
+    gross outliers.
+    """
     split, sizes = _Split(*(sample.rows for sample in samples)), _significant_sizes(outcome)
+    scores = list(features.of_rows.surprise.thresholds)
+    sizes = {
+        number: size for number, size in sizes.items() if scores[number].variable not in ignored
+    }
     if not sizes:
         return Flagged(np.empty(0, int), [], [])
-    rankings = _rankings(features, outcome, sizes, split, gross_only=gross_only)
+    rankings = _rankings(scores, outcome.tails, sizes, split, gross_only=gross_only)
     found = [(split.best_cut(*ranking), ranking) for ranking in rankings]
     found = sorted((f for f in found if f[0].deviance), key=lambda f: -f[0].deviance)
     largest = np.max([outcome.candidates[name] for name in outcome.tail_statistics], axis=0)
@@ -81,6 +98,11 @@ def find_suspects(
         votes[rows.searchsorted(tail.rows[is_listed])] += tail.log_odds[is_listed]
     rows = rows[np.argsort(-votes, kind="stable")[:_MOST_SUSPECTS]]
     return Flagged(rows, _fetch(samples, rows), tails)
+
+
+def chance_level(outcome: Outcome, values: Floats) -> float:
+    """Return the value that a candidate must pass to be described, given all its `values`."""
+    return float(np.quantile(values, 1 - np.clip(outcome.pvalue, *_LEVELS)))
 
 
 def flag_rows(samples: Sequence[Sample], rows: Integers, variable: int) -> Flagged:
@@ -122,27 +144,30 @@ class _Split(NamedTuple):
 
 def _significant_sizes(outcome: Outcome) -> dict[int, int]:
     """Return the size of the clearest tail of each score that the permutations single out."""
-    level = np.clip(outcome.pvalue, *_LEVELS)
     found: list[tuple[float, list[int]]] = []
     for name, statistic in outcome.tail_statistics.items():
         deviances = statistic.deviances(outcome.labellings.observed())
-        passes = deviances > np.quantile(outcome.candidates[name], 1 - level)
+        passes = deviances > chance_level(outcome, outcome.candidates[name])
         found += zip(deviances[passes].tolist(), statistic.labels[passes].tolist(), strict=True)
     return {number: size for _, (number, size) in sorted(found)}
 
 
 def _rankings(
-    features: Features, outcome: Outcome, sizes: dict[int, int], split: _Split, *, gross_only: bool
+    scores: Sequence[Score],
+    entries: Exceedances,
+    sizes: dict[int, int],
+    split: _Split,
+    *,
+    gross_only: bool,
 ) -> Iterator[tuple[Score, Floats, Integers]]:
     """Yield each score with its falling values and their rows. Of a shift, only its outliers."""
-    entries, scores = outcome.tails, list(features.of_rows.surprise.thresholds)
     for number, size in sizes.items():
         own = slice(*entries.scores.searchsorted([number, number + 1]))
         values, rows = entries.values[own], entries.rows[own]
         least = values[min(int(_LEEWAY * size), len(values)) - 1]
         is_broad = size > max(_BROAD_TAIL * sum(split), 4 * _FEWEST_ROWS)
-        if scores[number].reason in _MEASURED and (gross_only or is_broad):
-            least = max(least, _GROSS_OUTLIER if gross_only else _OUTLIER)
+        if gross_only or is_broad:
+            least = max(least, _OUTLYING.get(scores[number].reason, -np.inf) * (1 + gross_only))
         yield scores[number], values[values >= least], rows[values >= least]
 
 
