@@ -12,13 +12,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from xlsxwriter.utility import xl_cell_to_rowcol, xl_col_to_name
-
 from surestat._core.errors import InputError
 
 MAX_CELLS = 30_000_000
 # A rectangle of this many cells is small enough to be loaded as it is.
 _HARMLESS_CELLS = 2_000_000
+_MOST_ROWS = 2**20
+# So many empty rows stay, for --keep-empty-rows.
 _LONGEST_GAP = 100
 _CELL = re.compile(rb"""(<(?:\w+:)?c\s[^>]*?\br=["'])([A-Z]{1,3})(\d+)(["'][^>]*>)""")
 _MERGE = re.compile(rb"""mergeCell ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
@@ -39,7 +39,7 @@ def close_up(data: bytes, sheet: str, label: str) -> ClosedUp | None:
         xml = archive.read(part) if part else b""
         # Only far references are looked for at first, which is quick.
         width = max(map(_column, {*re.findall(rb"""r=["']([A-Z]{2,3})\d""", xml)}), default=26)
-        height = max(map(int, re.findall(rb"""r=["'][A-Z]+(\d{4,})""", xml)), default=1000)
+        height = max(map(int, re.findall(rb"""row r=["'](\d+)""", xml)), default=_MOST_ROWS)
         if width * height <= _HARMLESS_CELLS:
             return None
         filled = [(m[2], m[3]) for m in _CELL.finditer(xml) if not m[4].endswith(b"/>")]
@@ -49,9 +49,7 @@ def close_up(data: bytes, sheet: str, label: str) -> ClosedUp | None:
         check_span(label, new_height, new_width)
         if (max(rows, default=0) + 1) * (max(columns, default=0) + 1) <= 2 * new_height * new_width:
             return None
-        letters = {
-            xl_col_to_name(a).encode(): xl_col_to_name(b).encode() for a, b in columns.items()
-        }
+        letters = {_letters(old): _letters(new) for old, new in columns.items()}
         old_rows = _old_numbers(rows)
         new_rows = {old: new for new, old in enumerate(old_rows)}
 
@@ -94,7 +92,13 @@ def _part_of(archive: zipfile.ZipFile, sheet: str) -> str | None:
 
 
 def _column(letters: bytes) -> int:
-    return int(xl_cell_to_rowcol(f"{letters.decode()}1")[1])
+    """Return the position from 0 of a column such as XFD."""
+    return sum((letter - ord("A") + 1) * 26**k for k, letter in enumerate(reversed(letters))) - 1
+
+
+def _letters(column: int) -> bytes:
+    rest, last = divmod(column, 26)
+    return (_letters(rest - 1) if rest else b"") + bytes([ord("A") + last])
 
 
 def _closed_up(used: Iterable[int], longest_gap: int) -> dict[int, int]:

@@ -159,6 +159,8 @@ def _to_series(cells: list[Any]) -> pl.Series:
 
 
 def _to_text(cell: Any) -> str | None:
+    if isinstance(cell, str):
+        return cell or None
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         # A true number is never ambiguous, as the text 1.125 would be.
@@ -166,4 +168,4 @@ def _to_text(cell: Any) -> str | None:
     if isinstance(cell, datetime.timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"
-    return (cell.value if isinstance(cell, CellError) else str(cell)) or None
+    return cell.value if isinstance(cell, CellError) else str(cell)

@@ -17,6 +17,7 @@ _SUMMARY = rf"{_TOTAL}|^\s*(mean|average|avg|all|overall)\s*:?\s*$|^\s*total |\s
 _NUMBER = re.compile(r"\s*[-+$€£]?\d[\d.,' ]*(e[-+]?\d+)?%?\s*")
 # How many cells other than zero must go into the sums, with a label and without one.
 _LABELLED_EVIDENCE, _UNLABELLED_EVIDENCE = 3, 8
+_PROBE_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,17 @@ def _unlabelled(columns: Sequence[TextColumn]) -> Totals | None:
     filled = [column for column in columns if _NUMBER.fullmatch(str(column.text[-1]))]
     if not filled or len(filled[0].text) < 3:
         return None
-    # The first two rows settle nearly every table, at little cost.
+    # The first rows of all the columns at once settle nearly every table, at little cost.
     mark = filled[0].marks.likeliest or filled[0].marks.common
-    ends = [
-        str(c.text[i]).replace(".", mark) if c.text.dtype.is_float() else c.text[i]
-        for c in filled
-        for i in (0, 1, -1)
+    count = min(len(filled[0].text) - 1, _PROBE_ROWS)
+    cells = [
+        str(cell).replace(".", mark) if isinstance(cell, float) else cell
+        for column in filled
+        for cell in [*column.text.head(count).to_list(), column.text[-1]]
     ]
-    sizes = _to_numbers(pl.Series(ends, dtype=pl.String), filled[0]).abs().fill_null(0)
-    if 2 * (sizes[2::3] >= 0.98 * (sizes[::3] + sizes[1::3])).sum() < len(filled):
+    probe = _to_numbers(pl.Series(cells, dtype=pl.String), filled[0]).abs().fill_null(0)
+    sizes = probe.to_numpy().reshape(len(filled), count + 1)
+    if 2 * (sizes[:, -1] >= 0.98 * sizes[:, :-1].sum(axis=1)).sum() < len(filled):
         return None
     numbers = [_to_numbers(column.text, column) for column in filled]
     pairs = [(x[-1] if (x >= 0).all() else None, x[:-1]) for x in numbers]
