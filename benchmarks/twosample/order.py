@@ -49,7 +49,6 @@ CASES: dict[str, Draw] = {
     "independent, 1,000 rows": _series(0),
     "sorted by a column": _sorted,
     "AR(1) at 0.1": _series(0.1),
-    "AR(1) at 0.2": _series(0.2),
     "AR(1) at 0.5": _series(0.5),
     "AR(1) at 0.9": _series(0.9),
     "AR(1) at 0.9, one column": _series(0.9, columns=1),
@@ -60,37 +59,38 @@ CASES: dict[str, Draw] = {
     "a weak slow factor in 20 columns": _slow_factor,
     "20 clusters of 100, correlation 0.05": partial(_clusters, 20, 100, 0.05),
     "20 clusters of 100, correlation 0.5": partial(_clusters, 20, 100, 0.5),
-    "8 clusters of 100, correlation 0.2": partial(_clusters, 8, 100, 0.2),
+    "10 clusters of 100, correlation 0.3": partial(_clusters, 10, 100, 0.3),
+    "5 clusters of 100, correlation 0.1": partial(_clusters, 5, 100, 0.1),
     "200 clusters of 5, correlation 0.3": partial(_clusters, 200, 5, 0.3),
 }
 
 
-def _run(draw: Draw, seed: int) -> list[float]:
+def _unchanged(draw: Draw, seed: int) -> list[float]:
     rng = np.random.default_rng([14, seed])
+    result = compare(*draw(rng), n_resamples=99, rng=rng)
+    assert result.row_pvalue is not None
+    rejections = [result.row_pvalue <= 0.05, result.pvalue <= 0.05]
+    return [*rejections, result.permuted == "blocks", result.guarantee.kind == "none"]
+
+
+def _shifted(draw: Draw, seed: int) -> list[float]:
+    rng = np.random.default_rng([15, seed])
     x, y = draw(rng)
-    same = compare(x, y, n_resamples=199, rng=rng)
     shift = SHIFT * (np.arange(x.shape[1]) == 0)
-    moved = compare(x, y + shift, n_resamples=199, rng=rng)
-    truth = 2 * norm.cdf(shift / 2) - 1
-    low, high = np.array([column.distance_interval for column in moved.columns.values()]).T
-    return [
-        same.row_pvalue <= 0.05,
-        same.pvalue <= 0.05,
-        same.permuted == "blocks",
-        same.guarantee.kind == "none",
-        0 in [column.name for column in moved.changed_columns],
-        np.all((low <= truth) & (truth <= high)),
-        high[0] - low[0],
-    ]
+    result, truth = compare(x, y + shift, n_resamples=99, rng=rng), 2 * norm.cdf(shift / 2) - 1
+    low, high = np.array([column.distance_interval for column in result.columns.values()]).T
+    covered = np.all((low <= truth) & (truth <= high))
+    return [bool(result.columns[0].how), covered, high[0] - low[0]]
 
 
-def main(runs: int = 300) -> None:
-    """Print one row for each case."""
-    print("| case | by rows | default | blocks used | no guarantee | named | covered | width |")
+def main(runs: int = 400) -> None:
+    """Print one row for each case. A quarter as many runs have a shift."""
+    print("| Rows | By rows | Default | Blocks used | Withdrawn | Named | Covered | Width |")
     print("| --- " * 8 + "|")
     for name, draw in CASES.items():
-        *rates, width = np.mean([_run(draw, seed) for seed in range(runs)], axis=0)
-        cells = " | ".join(f"{100 * rate:.1f}" for rate in rates)
+        unchanged = np.mean([_unchanged(draw, seed) for seed in range(runs)], axis=0)
+        *shifted, width = np.mean([_shifted(draw, seed) for seed in range(runs // 4)], axis=0)
+        cells = " | ".join(f"{100 * rate:.3g}" for rate in (*unchanged, *shifted))
         print(f"| {name} | {cells} | {width:.2f} |", flush=True)
 
 

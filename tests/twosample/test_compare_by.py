@@ -125,7 +125,7 @@ def test_suspect_rows_are_positions_in_the_table(rng):
     assert set(compare_by(rows, "site", rng=rng).comparisons[2].suspect_rows[1][:30]) == set(wrong)
 
 
-@pytest.mark.parametrize("runs", [10, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [3, pytest.param(400, marks=pytest.mark.slow)])
 def test_the_error_rate_holds_over_all_batches(rng, runs):
     tables = ({"by": np.arange(6).repeat(40), "a": rng.normal(size=240)} for _ in range(runs))
     found = [

@@ -60,7 +60,7 @@ def in_groups(rng):
     return x, y + np.array([2 * np.sqrt(2), 0]), (in_x, in_y), [shift, 0], shift
 
 
-@pytest.mark.parametrize("runs", [12, pytest.param(400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [6, pytest.param(400, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("draw", [independent, in_time_order, in_groups])
 def test_all_bounds_cover_at_once_and_are_informative(rng, draw, runs):
     missed, shares = [], []

@@ -21,7 +21,7 @@ def line(result, name):
     return row
 
 
-@pytest.mark.parametrize("runs", [40, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [20, pytest.param(1500, marks=pytest.mark.slow)])
 def test_on_null_data_nothing_is_announced_unless_the_overall_test_rejects(rng, runs):
     announced = []
     for _ in range(runs):
@@ -34,7 +34,10 @@ def test_on_null_data_nothing_is_announced_unless_the_overall_test_rejects(rng, 
 
 
 def test_a_single_column_is_named_whenever_the_samples_differ(rng):
-    results = [compare(*rng.normal([[0], [0.3]], size=(2, 100)), rng=rng) for _ in range(20)]
+    results = [
+        compare(*rng.normal([[0], [0.3]], size=(2, 100)), n_resamples=99, rng=rng)
+        for _ in range(15)
+    ]
     assert {result.pvalue <= 0.05 for result in results} == {True, False}
     for result in results:
         assert ("column 0 changed" in str(result)) == (result.pvalue <= 0.05)

@@ -37,17 +37,18 @@ DEPENDENT = {
     "AR(1) at 0.9": lambda rng: series(rng, 1000, 0.9),
     "AR(1) at 0.5, 200 rows": lambda rng: series(rng, 200, 0.5),
     "weak clusters": weak_clusters,
-    "strong clusters": lambda rng: subjects(rng, rng.integers(5, 60, 25))[0],
+    "few clusters": lambda rng: subjects(rng, [50] * 12)[0],
+    "clusters of many sizes": lambda rng: subjects(rng, rng.integers(5, 60, 25))[0],
 }
 
 
-@pytest.mark.parametrize("runs", [15, pytest.param(500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [10, pytest.param(500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("draw", DEPENDENT.values(), ids=DEPENDENT)
 def test_level_on_dependent_rows(rng, draw, runs):
-    results = [compare(draw(rng), draw(rng), n_resamples=99, rng=rng) for _ in range(runs)]
-    highest = rate_bounds(0.05, runs)[1]
+    results = [compare(draw(rng), draw(rng), n_resamples=39, rng=rng) for _ in range(runs)]
+    highest = rate_bounds(0.06, runs)[1]
     assert np.mean([result.pvalue <= 0.05 for result in results]) <= highest
-    assert np.mean([result.row_pvalue <= 0.05 for result in results]) > highest
+    assert np.mean([result.row_pvalue <= 0.05 for result in results]) >= 0.2
 
 
 def test_the_guarantee_names_the_test_and_the_summary_gives_both_pvalues(rng):

@@ -35,10 +35,13 @@ _MOST_BLOCKS = 64
 _MEMORIES_A_BLOCK = 8
 # A sample of fewer blocks says nothing of the dependence between blocks.
 _TELLING_BLOCKS = 8
+# Up to this correlation of adjacent blocks, shrinking the difference makes up for it.
+_ADJACENT_CORRELATION = 0.28
 # Samples whose slow movements are this correlated cover the same period, or the same seasons.
 _SHARED_MOVEMENT = 0.7
-# Adjacent blocks of a random walk have a correlation of about 0.85.
-_DRIFT = 0.75
+# Adjacent blocks of a random walk have a correlation of about 0.8.
+_DRIFT = 0.74
+_DRIFT_WINDOWS = (4, 8, 16, 32)  # in folds
 _LONGEST_WINDOW = FOLDS // 16
 
 
@@ -117,18 +120,12 @@ def assess_order(
     if not known and (_changes_once(x, y) or _changes_once(y, x)):
         return None
 
-    smaller = min(x.rows, y.rows)
-    longest = (2 * smaller if paired else x.rows + y.rows) / _FEWEST_BLOCKS
-    needed = max(_MEMORIES_A_BLOCK * max(map(memory, series)), smaller / _MOST_BLOCKS)
-    block_rows = smaller // int(np.clip(round(smaller / min(needed, longest)), 1, smaller))
-
+    block_rows = _block_rows(series)
     shares = [FoldSums.of(scan.counts, CUMULATIVE) for scan in scans]
-    shares = [shares[0].minus(shares[1])] if paired else shares
-    enough = min(_TELLING_BLOCKS * block_rows, max(sums.rows for sums in series))
-    series, shares = ([sums for sums in own if sums.rows >= enough] for own in (series, shares))
-    windows = [int(np.clip(FOLDS * block_rows / s.rows, 1, _LONGEST_WINDOW)) for s in shares]
+    shares = _telling([shares[0].minus(shares[1])] if paired else shares, block_rows)
+    windows = [_window(sums, block_rows) for sums in shares]
     effects = design_effects(shares, windows, serial=True)
-    return TimeOrder(block_rows, paired, clocks, _drifting(series), effects)
+    return TimeOrder(block_rows, paired, clocks, _drifting(_telling(series, block_rows)), effects)
 
 
 def dependence_of_blocks(scans: Sequence[Scan], order: TimeOrder) -> Dependence:
@@ -152,6 +149,40 @@ def dependence_of_groups(scans: Sequence[Scan], groups: Sequence[Integers]) -> D
     return Dependence(units, False, np.zeros(len(effects), bool), effects, freedom)
 
 
+def _block_rows(series: Sequence[FoldSums]) -> int:
+    """Choose the length of a block, given both samples or the one series of their difference."""
+    smaller, total = min(s.rows for s in series), 2 * np.mean([s.rows for s in series])
+    needed = max(_MEMORIES_A_BLOCK * max(map(memory, series)), smaller / _MOST_BLOCKS)
+    length = min(needed, total / _FEWEST_BLOCKS)
+    # Long memory is worth the loss of power from half as many blocks.
+    while length <= total / _FEWEST_BLOCKS and _is_correlated(_telling(series, length), length):
+        length = min(2 * length, 2 * total / _FEWEST_BLOCKS)
+    return smaller // int(np.clip(round(smaller / length), 1, smaller))
+
+
+def _is_correlated(series: Sequence[FoldSums], block_rows: float) -> bool:
+    """Whether adjacent blocks are correlated, in the scores that show dependence."""
+    short, long = (
+        np.array([sums.variance_ratio(k * _window(sums, block_rows)) for sums in series]).mean(
+            axis=0
+        )
+        for k in (1, 2)
+    )
+    weights = np.maximum(short - 1, 0)
+    return bool(np.vdot(weights, long) > (1 + _ADJACENT_CORRELATION) * np.vdot(weights, short))
+
+
+def _telling(series: Sequence[FoldSums], block_rows: float) -> list[FoldSums]:
+    """Return the series that are long enough to show the dependence between blocks."""
+    enough = min(_TELLING_BLOCKS * block_rows, max(sums.rows for sums in series))
+    return [sums for sums in series if sums.rows >= enough]
+
+
+def _window(sums: FoldSums, block_rows: float) -> int:
+    """Return the folds in a block, or in the longest window whose variance can be estimated."""
+    return int(np.clip(FOLDS * block_rows / sums.rows, 1, _LONGEST_WINDOW))
+
+
 def _changes_once(own: FoldSums, other: FoldSums) -> bool:
     """Whether a sample's neighbours are alike only because one stretch of it stands out.
 
@@ -164,6 +195,7 @@ def _changes_once(own: FoldSums, other: FoldSums) -> bool:
 
 def _drifting(series: Sequence[FoldSums]) -> Mask:
     """Find columns whose level is still strongly correlated between long windows."""
-    windows = (_LONGEST_WINDOW, _LONGEST_WINDOW // 2, _LONGEST_WINDOW // 4)
-    correlations = [sums.neighbour_correlation(k)[:, 0] for sums in series for k in windows]
-    return np.asarray(np.mean(correlations, axis=0) > _DRIFT)
+    correlations = [s.neighbour_correlation(k)[:, 0] for s in series for k in _DRIFT_WINDOWS]
+    # A cycle about as long as a window leaves sums that are correlated, but negligible.
+    ratio = np.mean([sums.variance_ratio(_LONGEST_WINDOW)[:, 0] for sums in series], axis=0)
+    return (np.mean(correlations, axis=0) > _DRIFT) & (ratio > 2)
