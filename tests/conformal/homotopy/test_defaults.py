@@ -160,3 +160,12 @@ def test_few_rows_and_a_strong_signal_give_usable_quantiles(n):
         assert model.coef_ == pytest.approx([10, 10, 10], abs=3)
     # Knowing the slopes gives 3.3, and ignoring the columns gives 57.
     assert np.nanmean(widths) < 15
+
+
+@pytest.mark.parametrize("model", DEFAULTS[1:], ids=repr)
+def test_a_column_in_two_units_does_not_make_the_fit_singular(model):
+    for seed in range(4):
+        X, _, _ = linear(400, 2, 0, seed)
+        X = np.column_stack([X, (X[:, 0] / 3).astype("float32")])
+        y = 1e7 * (3 * X[:, 2] - X[:, 0]) + X[:, 1]  # The rounding even predicts the target.
+        assert np.isfinite(clone(model).fit(X, y).predict_interval(X[:5])).all()

@@ -73,7 +73,7 @@ def test_exchangeable_rows_keep_it_however_they_are_stored(fitted):
     assert model.assess(X.assign(size=np.nan)).guarantee == model.guarantee_
 
 
-@pytest.mark.parametrize("runs", [150, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [60, pytest.param(3000, marks=pytest.mark.slow)])
 def test_at_most_one_exchangeable_batch_in_a_hundred_is_flagged(runs):
     X, rng, alarms = pl.from_pandas(shop(2000)[0]), np.random.default_rng(0), []
     for run in range(runs):

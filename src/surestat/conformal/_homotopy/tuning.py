@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.types import Floats
+from surestat._core.types import Floats, Mask
 from surestat.conformal._homotopy.centring import centred
 from surestat.conformal._ridge.linear import decompose
 
 _FEWEST_ROWS = 5  # Fewer cannot be cross-validated.
 _MOST_ROWS = 2000  # More hardly improve the choice, and take time.
 _MOST_ROUNDS = 20  # of winsorising; it usually settles in three.
+_MOST_INFLATION = 1e8  # It leaves five digits in hand for more rows, and for fewer inliers.
 _NORMAL_MAD = 1.4826  # The standard deviation of a normal law, in median absolute deviations
 
 
@@ -66,6 +67,7 @@ def robust_ridge(X: Floats, y: Floats, intercept: bool) -> RidgeChoice:
     real = values > 1e-18 * values.max(initial=0.0)
     U, values = U[:, real], values[real]
     penalties = _penalties(values, saturated=len(values) >= len(y) - 1)
+    penalties = penalties[_are_regular(X, U, values, penalties)]
     shrinkage = values[:, None] / (values[:, None] + penalties)
     one_minus_leverage = (1 - intercept / len(y) - U**2 @ shrinkage).clip(1e-12)
     target = y.clip(-10 * centre.spread, 10 * centre.spread)
@@ -91,6 +93,19 @@ def _penalties(values: Floats, saturated: bool) -> Floats:
     least = 0.02 * np.median(values) if saturated else 1e-3 * values.min()
     most = 1e3 * values.max()
     return np.geomspace(most, least, 2 + int(5 * np.log10(most / least)))
+
+
+def _are_regular(X: Floats, U: Floats, values: Floats, penalties: Floats) -> Mask:
+    """Whether each penalty keeps all variance inflation factors small enough to factorise.
+
+    A column may be another one in other units, but for rounding. Leave-one-out error sees no harm
+    in a penalty as small as that rounding.
+    """
+    loadings = np.square(X.T @ U) / values
+    outside = (1 - loadings.sum(axis=1, keepdims=True)).clip(0)
+    inverse_diagonal = loadings @ (1 / (values[:, None] + penalties)) + outside / penalties
+    inflation = np.einsum("ij,ij->j", X, X)[:, None] * inverse_diagonal
+    return inflation.max(axis=0) <= _MOST_INFLATION
 
 
 def _scale(errors: Floats) -> float:

@@ -16,11 +16,12 @@ from surestat.conformal._ridge.spectrum import Projection, Spectrum
 
 # Added to the REML deviance for each step below 1e-4 of a row's mean squared length. With more
 # columns than rows those penalties all give one fit, and would only split the line into segments.
-_COMPLEXITY_PENALTY = 0.1
+_COMPLEXITY_PENALTY, _FREE_DECADES = 0.1, 4
 # Bounds use this in place of any larger 1 - leverage, so that only a few rows are computed.
 _LOW_LEVERAGE_BOUND = 0.9
 # Round sizes are common, and must not lie where rounding could move them across a boundary.
 _OFFSET = 0.37
+_MARGIN = 0.999  # Keeps the bound on a set's radius safe from rounding.
 
 
 def lattice_index(size: Floats | float) -> Integers:
@@ -50,25 +51,15 @@ class Penalties:
     def __init__(self, spectrum: Spectrum, top: int) -> None:
         self.top, self.alphas = top, window(top, spectrum.space.decades)
         self._spectrum, self._freedom = spectrum, spectrum.rows - spectrum.space.intercept
-        residual_shares, energies = spectrum.residual_shares(self.alphas), spectrum.components**2
+        shares, energies = spectrum.residual_shares(self.alphas), spectrum.components**2
         least = spectrum.ols_residuals @ spectrum.ols_residuals
-        self._squares = least + energies @ residual_shares
-        self._residual_norms = np.sqrt(least + energies @ residual_shares**2)
-        steps_down = np.arange(len(self.alphas))[::-1]
-        complexity_penalty = _COMPLEXITY_PENALTY * np.maximum(
-            steps_down - 4 * (4 + math.log10(spectrum.rows + 1)), 0
-        )
-        self._complexity = complexity_penalty - np.log(residual_shares).sum(axis=0)
-        self._inverses, self._weights = residual_shares / self.alphas, spectrum.weights(self.alphas)
+        self._squares = least + energies @ shares
+        self._residual_norms = np.sqrt(least + energies @ shares**2)
+        self._complexity = self._complexity_penalties() - np.log(shares).sum(axis=0)
+        self._inverses, self._weights = shares / self.alphas, spectrum.weights(self.alphas)
         self._squared_gains = spectrum.gains(self.alphas) ** 2
         self._tolerance = spectrum.tolerance(self.alphas)
-        one_minus_leverage = spectrum.one_minus_leverage(
-            self.alphas, np.flatnonzero(spectrum.ols_one_minus_leverage < _LOW_LEVERAGE_BOUND)
-        )
-        ample = np.full((len(self.alphas), 1), _LOW_LEVERAGE_BOUND)
-        self._sorted_one_minus_leverage = np.sort(
-            np.hstack([np.minimum(one_minus_leverage, _LOW_LEVERAGE_BOUND), ample])
-        )
+        self._least_o = self._least_one_minus_leverages()
         # The position of the penalty that the training rows alone would choose.
         self.best = int(np.argmin(self._squares * np.exp(self._complexity / self._freedom)))
 
@@ -98,6 +89,18 @@ class Penalties:
         radius = self._set_radius(h, h, squared_hat[:, kept], power, rank, kept)
         return self.alphas[kept], self._parabolas(h, centre[:, kept], kept), radius
 
+    def _complexity_penalties(self) -> Floats:
+        steps_down = np.arange(len(self.alphas))[::-1]
+        free_steps = 4 * (_FREE_DECADES + math.log10(self._spectrum.rows + 1))
+        return _COMPLEXITY_PENALTY * np.maximum(steps_down - free_steps, 0)
+
+    def _least_one_minus_leverages(self) -> Floats:
+        """Return lower bounds on the smallest values of o at each penalty, in increasing order."""
+        influential = np.flatnonzero(self._spectrum.ols_one_minus_leverage < _LOW_LEVERAGE_BOUND)
+        o = self._spectrum.one_minus_leverage(self.alphas, influential)
+        others = np.full((len(self.alphas), 1), _LOW_LEVERAGE_BOUND)
+        return np.sort(np.hstack([np.minimum(o, _LOW_LEVERAGE_BOUND), others]))
+
     def _leverage(self, new: Projection) -> Floats:
         inside = new.coordinates**2 @ self._inverses
         return self._spectrum.leverage(inside, new.residual_norm2[:, None] / self.alphas)
@@ -125,17 +128,9 @@ class Penalties:
         """
         counting = self._spectrum.scored + 1 - rank
         excluded = counting // 8
-        one_minus_leverage = self._sorted_one_minus_leverage[
-            which, min(excluded, self._sorted_one_minus_leverage.shape[1] - 1)
-        ]
-        denominator = (
-            0.999
-            * math.sqrt(counting - excluded)
-            * (one_minus_leverage * (1 + least)) ** (power / 2)
-        )
-        denominator -= np.sqrt(squared_hat + self._spectrum.base_leverage)
+        o = self._least_o[which, min(excluded, self._least_o.shape[1] - 1)]
+        lead = _MARGIN * math.sqrt(counting - excluded) * (o * (1 + least)) ** (power / 2)
+        lead -= np.sqrt(squared_hat + self._spectrum.base_leverage)
         needed = (1 + most) * self._residual_norms[which]
-        radius = np.divide(
-            needed, denominator, out=np.full_like(denominator, np.inf), where=denominator > 0
-        )
+        radius = np.divide(needed, lead, out=np.full_like(lead, np.inf), where=lead > 0)
         return radius + self._tolerance[which]
