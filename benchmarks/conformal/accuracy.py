@@ -1,6 +1,7 @@
 """Width and coverage of the ridge intervals: ``python -m benchmarks.conformal.accuracy``.
 
-It rewrites the measured section of docs/conformal/mathematics.md.
+It also measures how often `assess` withdraws its guarantee, and rewrites the measured sections of
+docs/conformal/mathematics.md and reference.md.
 """
 
 from typing import Any
@@ -22,11 +23,13 @@ _DESIGNS: tuple[tuple[str, int, dict[str, Any], float], ...] = (
     ("rows of uneven length", 400, {"signal": 1, "uneven": True}, 20),
 )
 _WIDTH_RUNS, _COVERAGE_RUNS = 10, 500
+_BATCH_RUNS = 1000
 
 
 def main() -> None:
-    """Run both experiments and write their tables."""
+    """Run the experiments and write their tables."""
     write_section(DOCS / "conformal/mathematics.md", "measured", f"{_widths()}\n\n{_coverages()}")
+    write_section(DOCS / "conformal/reference.md", "measured", _withdrawals())
 
 
 def _widths() -> str:
@@ -75,10 +78,31 @@ def _coverage(model: Any, n: int, d: int) -> str:
     runs = _COVERAGE_RUNS if n < 100 else _COVERAGE_RUNS // 10
     problems = (gaussian(n, d, 100, rng=seed) for seed in range(runs))
     shares = [
-        np.mean(model.fit(X, y).predict_pvalue(new, truth) > 0.1 + 1e-9)
-        for X, y, new, truth in problems
+        np.mean(model.fit(X, y).predict_pvalue(new, truth) > 0.1) for X, y, new, truth in problems
     ]
     return f"{np.mean(shares):.3f} ± {np.std(shares) / np.sqrt(runs):.3f}"
+
+
+def _withdrawals() -> str:
+    shifts, sizes = (0.0, 0.25, 0.5, 1.0, 3.0), ((30, 30), (1000, 10), (200, 200), (2000, 2000))
+    rows = [[str(size), *(f"{_withdrawn(*size, shift):.1%}" for shift in shifts)] for size in sizes]
+    return (
+        "The share of batches whose guarantee is withdrawn, by (training rows, new rows), when one "
+        "of ten normal columns moves by so many standard deviations. Each figure is from "
+        f"{_BATCH_RUNS // 10} samples, or {_BATCH_RUNS:,} without a shift "
+        "(`python -m benchmarks.conformal.accuracy`).\n\n"
+        + markdown_table(["rows", *(f"{shift:g}" for shift in shifts)], rows)
+    )
+
+
+def _withdrawn(n: int, m: int, shift: float) -> float:
+    kinds = []
+    for seed in range(_BATCH_RUNS // 10 if shift else _BATCH_RUNS):
+        X, y, new, truth = gaussian(n, 10, m, rng=seed)
+        new[:, 0] += shift
+        result = ConformalRidge(1.0).fit(X, y).assess(new, None if shift else truth)
+        kinds.append(result.guarantee.kind)
+    return kinds.count("none") / len(kinds)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from benchmarks.harness import (
     alone,
     best_time,
     command_rows,
+    headline,
     installed,
     overhead,
     peer_time,
@@ -101,7 +102,7 @@ def _lasso(n: int, d: int, target: float) -> Iterator[Row]:
     yield versus(case, ours, "MAPIE split conformal", theirs)
     if n > 200:
         limit = best_time(lambda: _linear_algebra(X, new), budget=0.25)
-        yield overhead(case, ours, "its BLAS and LAPACK calls", limit, at_most=3)
+        yield overhead(case, ours, "its BLAS and LAPACK calls", limit)
 
 
 def _linear_algebra(X: Floats, new: Floats) -> None:
@@ -125,16 +126,23 @@ def _huber() -> Iterator[Row]:
         )
         yield versus(case, ours, "MAPIE split conformal", halves)
         smooth = _time(ConformalHuber(10.0, 1.35, smooth=True), problem)
-        yield versus(f"pseudo-Huber, ({n:,}, {d:,})", smooth, "MAPIE CV+ of Huber", theirs)
+        case = f"pseudo-Huber, fit and 1,000 intervals, {n:,} rows of {d:,} columns"
+        row = versus(case, smooth, "MAPIE CV+ of Huber", theirs, at_least=1 / 2)
+        yield headline(row) if n > 200 else row
 
 
 def _tuned_lasso() -> Iterator[Row]:
+    """Time three samples of each size, since the work depends on the penalty that is chosen."""
+    peer = LassoCV(alphas=20, eps=0.01, cv=3)
     for n, d in ((200, 100), (100, 1000)):
-        problem = sparse(n, d)
-        theirs, _ = _cv_plus(LassoCV(alphas=20, eps=0.01, cv=3), problem)
-        ours = _time(ConformalLasso(), problem)
-        remark = "the peer tunes on 20 penalties and 3 folds"
-        yield versus(f"tuned lasso, ({n:,}, {d:,})", ours, "MAPIE CV+", theirs, remark=remark)
+        problems = [sparse(n, d, rng=seed) for seed in (1, 2, 3)]
+        ours = float(np.mean([_time(ConformalLasso(), problem) for problem in problems]))
+        times = [_cv_plus(peer, problem)[0] or np.nan for problem in problems]
+        theirs = float(np.mean(times)) if installed("mapie") else None
+        case = f"`ConformalLasso`, fit and 1,000 intervals, {n:,} rows of {d:,} columns"
+        remark = "mean of three samples; the peer tunes on 20 penalties and 3 folds"
+        row = versus(case, ours, "MAPIE CV+", theirs, at_least=1, remark=remark)
+        yield headline(row) if d > n else row
 
 
 def _quantile() -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """Speed of conformal ridge regression, and of what all the estimators share."""
 
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from benchmarks.harness import (
     alone,
     best_time,
     command_rows,
+    headline,
     installed,
     overhead,
     peer_time,
@@ -25,6 +27,7 @@ from benchmarks.harness import (
     second_core,
     versus,
 )
+from surestat import SurestatWarning
 from surestat._core.types import Floats
 from surestat.cli.examples import conformal as example
 from surestat.conformal import ConformalKernelRidge, ConformalRidge
@@ -48,6 +51,7 @@ def sweep() -> Iterator[Row]:
         yield from _against_peers(n, d)
     yield from _kernel()
     yield from _one_row()
+    yield from _messy()
     yield from _large()
     yield from _frames()
     yield from _scaling()
@@ -67,10 +71,12 @@ def _against_peers(n: int, d: int) -> Iterator[Row]:
     theirs = peer_time("mapie", lambda: split(Ridge(_ALPHA), X, y).predict_interval(new))
     yield versus(f"fixed ridge, {size}", fixed, "MAPIE split conformal", theirs)
     theirs, remark = _tuned_cv_plus(X, y, new)
-    yield versus(f"tuned ridge, {size}", tuned, "MAPIE CV+", theirs, at_least=5, remark=remark)
+    case = f"`ConformalRidge`, fit and 1,000 intervals, {n:,} rows of {d:,} columns"
+    row = versus(case, tuned, "MAPIE CV+", theirs, at_least=5 if d < 5000 else None, remark=remark)
+    yield headline(row) if (n, d) == _SIZES[1] else row
     if n > 200:
         limit = best_time(partial(_linear_algebra, X, new))
-        yield overhead(f"tuned ridge, {size}", tuned, "its BLAS and LAPACK calls", limit, at_most=3)
+        yield overhead(f"tuned ridge, {size}", tuned, "its BLAS and LAPACK calls", limit)
 
 
 def _linear_algebra(X: Floats, new: Floats) -> None:
@@ -135,6 +141,34 @@ def _one_row() -> Iterator[Row]:
     fitting = best_time(lambda: model.fit(X, y))
     each = best_time(lambda: [model.predict_interval(x[None]) for x in new]) / len(new)
     yield overhead("one new row at (2,000, 500)", each, "the fit", fitting, at_most=0.02)
+    X, y, new, _ = gaussian(100_000, 20, 1)
+    model = ConformalRidge(standardize=True)
+    fitting = best_time(lambda: model.fit(X, y))
+    each = best_time(lambda: model.predict_interval(new))
+    yield overhead("one new row at (100,000, 20), standardized", each, "the fit", fitting)
+
+
+def _messy() -> Iterator[Row]:
+    """Time what real frames bring: an id, free text, a missing column, and the check for shifts."""
+    for n in (3000, 30_000):
+        X, y, new, truth = gaussian(n, 10, _NEW)
+        words = np.random.default_rng(0).zipf(1.2, n + _NEW).astype(str)
+        plain = pl.DataFrame(np.vstack([X, new]))
+        model, size = ConformalRidge(standardize=True), f"({n:,}, 10)"
+        usual = _time(model, plain[:n], y, plain[n:])
+        for name, column in (("an id", np.arange(n + _NEW).astype(str)), ("a text", words)):
+            table = plain.with_columns(extra=column)
+            with warnings.catch_warnings(action="ignore", category=SurestatWarning):
+                ours = _time(model, table[:n], y, table[n:])
+            yield overhead(f"{name} column, {size}", ours, "the frame without it", usual)
+        ours = _time(model, plain[:n], y, plain[n:].with_columns(column_0=np.nan))
+        yield overhead(f"a column missing in the new rows, {size}", ours, "whole rows", usual)
+        ours = best_time(partial(_fit_and_assess, model, plain[:n], y, plain[n:], truth))
+        yield overhead(f"`assess` and its summary, {size}", ours, "intervals alone", usual)
+
+
+def _fit_and_assess(model: Any, X: Any, y: Floats, new: Any, truth: Floats) -> str:
+    return str(model.fit(X, y).assess(new, truth))
 
 
 def _large() -> Iterator[Row]:
@@ -186,9 +220,7 @@ def _scaling() -> Iterator[Row]:
     yield overhead(
         "a category of 200 levels", seconds(categories=200), "20 levels", seconds(categories=20)
     )
-    yield overhead(
-        "`standardize=True`", seconds(standardize=True), base, usual, remark="it fits twice"
-    )
+    yield overhead("`standardize=True`", seconds(standardize=True), base, usual)
 
 
 def _command() -> Iterator[Row]:
@@ -196,4 +228,5 @@ def _command() -> Iterator[Row]:
         for name, table in example.tables().items():
             table.write_csv(Path(folder, name))
         line = "predict patients.csv new-patients.csv --target progression --keep patient"
+        line += " --model ridge"
         yield from command_rows(line, Path(folder), ["numpy", "polars", "sklearn.base", "cyclopts"])

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,6 +8,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 from surestat import InputError
+from surestat._core.data.partitions import Partitions
 from surestat.conformal import ConformalRidge
 from surestat.conformal._input.sample import Sample
 from surestat.conformal._input.shift import _least_pvalue, find_shifts
@@ -29,7 +32,7 @@ def shop(n, seed=0):
 
 def shifted(training, new, by=None):
     sample = Sample.of(training)
-    found = find_shifts(sample, Sample.of(new).aligned_with(sample), by=by, omissible=None)
+    found = find_shifts(sample, Sample.of(new).aligned_with(sample).values, by=by, omissible=None)
     return [shift.column for shift in found]
 
 
@@ -105,6 +108,15 @@ def test_any_large_table_is_sampled(convert):
     a, b = np.random.default_rng(0).normal(size=(2, 5000))
     assert len(Sample.of(convert({"a": a, "b": b})).values) == 2000
     assert shifted(convert({"a": a, "b": b}), convert({"a": b, "b": a + 1})) in (["b"], [1])
+
+
+def test_partitions_of_one_level_each_are_no_shift():
+    X = np.random.default_rng(0).normal(size=(23_000, 1))
+    model, new = ConformalRidge().fit(X[:3000], X[:3000, 0] + X[2999::-1, 0]), np.sort(X[3000:], 0)
+    parts = np.split(new, [0, 100, 200, 1500])
+    for shift, kind in [(0, "finite-sample"), (0.5, "none")]:
+        pieces = Partitions([partial(np.add, part, shift) for part in parts])
+        assert model.assess(pieces).guarantee.kind == kind
 
 
 def test_what_cannot_be_read_is_not_compared():

@@ -22,7 +22,12 @@ from surestat.conformal._calibration.patterns import Calibrations
 from surestat.conformal._calibration.rows import blankable_columns, count_rows, indexable
 from surestat.conformal._calibration.split import Share, split_rows
 from surestat.conformal._calibration.supplied import check_estimator, unfitted_copy
-from surestat.conformal._estimators.base import EXACT, ConformalEstimator, map_blocks
+from surestat.conformal._estimators.base import (
+    EXACT,
+    GAPS_AT_RANDOM,
+    ConformalEstimator,
+    map_blocks,
+)
 from surestat.conformal._input.groups import Groups, is_column_name, split_off_labels
 from surestat.conformal._input.hashing import salted_seed
 from surestat.conformal._input.rows import take_rows
@@ -36,7 +41,6 @@ R = TypeVar("R")
 _BLOCK_ROWS = 512  # of new rows for our own learner, whose kernel rows then stay in the cache
 _MOST_LEVELS = 20_000  # A category keeps its commonest levels, which bounds the model's size.
 _HASHED_ROWS = 256
-_AT_RANDOM = " A gap in a column that had none in training must be unrelated to the row's values."
 
 
 @dataclass
@@ -98,7 +102,7 @@ class AnyModel(ConformalEstimator):
             statement += f" This holds within each level of {self.by!r}."
         if self.prefit:
             statement += " The model must not have been fitted or tuned on the rows given to fit."
-        return replace(EXACT, statement=statement + _AT_RANDOM)
+        return replace(EXACT, statement=statement + GAPS_AT_RANDOM)
 
     def _read_training(self, X: Any, y: Any, methods: Sequence[str]) -> Any:
         """Check the options, and return the training rows as the model takes them.

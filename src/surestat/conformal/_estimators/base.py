@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -24,20 +25,22 @@ from surestat._core.execution.threads import blocks, count_workers, thread_map
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats
 from surestat.conformal._input.groups import Groups, is_column_name, read_labels, split_off_labels
-from surestat.conformal._input.sample import SAMPLE_ROWS, Sample
-from surestat.conformal._input.shift import find_shifts
+from surestat.conformal._input.sample import Sample, pool, rows_per_partition
+from surestat.conformal._input.shift import Shift, find_shifts
 from surestat.conformal._input.table import is_named
 from surestat.conformal._input.target import join_parts
 from surestat.conformal._report.coverage import withdrawal_for_shifts, withdrawn
 
 R = TypeVar("R")
 
-_FEWEST_SAMPLED = 50  # from each partition, however many there are
 
 EXACT = Guarantee(
     "finite-sample",
     "If the training rows and the new row are exchangeable, the set holds the true value with at "
     "least the stated probability, on average over both, whether or not the model is right.",
+)
+GAPS_AT_RANDOM = (
+    " A gap in a column that had none in training must be unrelated to the row's values."
 )
 
 
@@ -155,41 +158,40 @@ class ConformalEstimator(BaseEstimator, ABC):
         X, own = self._new_rows(X), getattr(self, "by", None)
         by = own if by is None else by
         column = by if is_column_name(by) else None
+        given = None if by is None or column is not None else [read_labels(by)]
         paired = is_partitioned(X) and is_partitioned(y)
         pieces = pair_partitions(X, y) if paired else to_partitions(X).transformed(_without_target)
-        quota = max(SAMPLE_ROWS // len(pieces), _FEWEST_SAMPLED)
-        found = pieces.map(partial(self._survey_piece, answer, column, quota))
-        answers, targets, labels, samples = zip(*found, strict=True)
+        survey_piece = partial(self._survey_piece, answer, column, rows_per_partition(len(pieces)))
+        answers, parts, labels, samples = zip(*pieces.map(survey_piece), strict=True)
         self._warn_if_unnamed(X)
 
-        groups = None
-        if by is not None:
-            groups = Groups.join(
-                labels if column is not None else to_partitions(by).map(read_labels)
-            )
-        shifts = []
-        if self.guarantee_.kind != "none":
-            omissible = self._omissible_columns()
-            shifts = find_shifts(self._sample, np.vstack(samples), by=own, omissible=omissible)
-        is_own = own is not None and column is not None and name_key(column) == name_key(own)
+        targets = [*chain.from_iterable(parts)] if paired else [y]
+        shifts = self._shifts(pool(samples))
         withdrawal = withdrawal_for_shifts(shifts)
+        is_own = own is not None and column is not None and name_key(column) == name_key(own)
         return Survey(
-            list(answers),
-            [part for parts in targets for part in parts] if paired else None if y is None else [y],
-            groups,
-            getattr(self, "_scored_by_label", None) if is_own else None,
-            withdrawn(withdrawal) if withdrawal else self.guarantee_,
-            tuple(shift.column for shift in shifts),
-            withdrawal,
+            answers=list(answers),
+            targets=None if y is None else targets,
+            groups=None if by is None else Groups.join(given or labels),
+            scored_by_group=getattr(self, "_scored_by_label", None) if is_own else None,
+            guarantee=withdrawn(withdrawal) if withdrawal else self.guarantee_,
+            shifted_columns=tuple(shift.column for shift in shifts),
+            withdrawal=withdrawal,
         )
 
     def _survey_piece(
-        self, answer: Callable[[Any], R], by: Hashable | None, quota: int, pair: tuple[Any, Any]
-    ) -> tuple[R, Any, Column | None, Floats]:
+        self, answer: Callable[[Any], R], by: Hashable | None, sampled: int, pair: tuple[Any, Any]
+    ) -> tuple[R, Any, Column | None, Sample]:
         (X, targets), labels = pair, None
         if by is not None:
             X, labels = split_off_labels(X, by, (*self._columns, getattr(self, "by", None)))
-        return answer(X), targets, labels, Sample.of(X, quota).aligned_with(self._sample)
+        return answer(X), targets, labels, Sample.of(X, sampled).aligned_with(self._sample)
+
+    def _shifts(self, new: Floats) -> list[Shift]:
+        if self.guarantee_.kind == "none":
+            return []
+        by, omissible = getattr(self, "by", None), self._omissible_columns()
+        return find_shifts(self._sample, new, by=by, omissible=omissible)
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -18,7 +18,7 @@ from surestat._core.execution.progress import track
 from surestat._core.execution.threads import serial_blas
 from surestat._core.reporting.guarantee import Guarantee
 from surestat._core.types import Floats, Integers
-from surestat.conformal._estimators.base import map_blocks
+from surestat.conformal._estimators.base import GAPS_AT_RANDOM, map_blocks
 from surestat.conformal._estimators.intervals import IntervalRegressor
 from surestat.conformal._homotopy.tuning import tuning_rows
 from surestat.conformal._input.encoding.design import Encoding
@@ -39,7 +39,6 @@ _PILOT_FROM = 200
 _PILOT_FROM_IF_WIDE = 50
 _PILOT_SHARE = 0.25  # for scales and fills. Rare levels need more, so with categories it is half.
 _KEPT_BYTES, _MOST_KEPT = 2**28, 256  # Limits on the refits that are kept
-_AT_RANDOM = " A gap in a column that had none in training must be unrelated to the row's values."
 
 
 class _Refits(dict[Hashable, Solver]):
@@ -146,7 +145,7 @@ class EncodedRegressor(IntervalRegressor):
             return guarantee
         share = f" The new row is ranked among {scored:,} of the {rows:,} training rows."
         return replace(
-            guarantee, statement=guarantee.statement + share * (scored != rows) + _AT_RANDOM
+            guarantee, statement=guarantee.statement + share * (scored != rows) + GAPS_AT_RANDOM
         )
 
     def _omissible_columns(self) -> list[Hashable]:

@@ -9,6 +9,8 @@ import numpy as np
 
 from surestat._core.checks import find_column, name_key
 from surestat._core.data.columns import Column, to_columns, to_labels
+from surestat._core.data.partitions import is_partitioned
+from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.conformal._input.table import is_named
 
@@ -54,6 +56,8 @@ def split_off_labels(X: Any, by: Hashable, predictors: Sequence[Hashable]) -> tu
 
 def read_labels(by: Any) -> Column:
     """Return a series, list or array with a label for each row as a category."""
+    if is_partitioned(by):  # After a merge, Dask may give it in another order than the rows.
+        raise InputError("by is a Dask collection; put it in X as a column, and give its name.")
     return to_labels(by, getattr(by, "name", None) or "group", "by")
 
 

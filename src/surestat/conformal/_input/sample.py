@@ -1,9 +1,10 @@
 """A small random sample of any table, as plain numbers, for comparing two tables' columns."""
 
+import math
 import zlib
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,13 +13,15 @@ from scipy.sparse import issparse
 
 from surestat._core.checks import name_key
 from surestat._core.data.columns import Column, to_columns
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats
 from surestat.conformal._input.rows import take_rows
 from surestat.conformal._input.table import column_kind, is_named, open_columns
 
 # With so many rows on each side, a shift of about 7% of a column's distribution is found.
-SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 2000
 _SAMPLE_CELLS, _FEWEST_ROWS = 2**19, 100  # A wide table gives fewer rows: 4 MB of them.
+_MOST_SPARSE_COLUMNS = 40_000  # More are word counts, most likely, and too many to make dense.
+_ALL_PARTITIONS = 2**16  # Rows sampled from all partitions together, before their sizes are known
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,10 @@ class Sample:
     names: list[Hashable]
     kinds: list[str]
     values: Floats
+    population: int  # The number of rows that they were drawn from
 
     @classmethod
-    def of(cls, X: Any, rows: int = SAMPLE_ROWS) -> "Sample":
+    def of(cls, X: Any, rows: int = _SAMPLE_ROWS) -> "Sample":
         """Draw up to so many `rows` of `X`.
 
         A user's own model may take anything, such as images or lists of words. What cannot be read
@@ -38,18 +42,19 @@ class Sample:
         """
         names: list[Hashable] = []
         cells: Floats | list[Column] = []
+        population = 0
         with suppress(TypeError, ValueError):
-            X = _some_rows(X, rows)
-            names, cells = _readable_columns(X)
+            population, width = _shape(X)
+            names, cells = _readable_columns(_some_rows(X, population, width, rows))
         if not isinstance(cells, list):
-            return cls(names, ["number"] * len(names), np.array(cells))
+            return cls(names, ["number"] * len(names), np.array(cells), population)
         values = np.array([_as_numbers(column) for column in cells]).T
-        return cls(names, [column_kind(column) for column in cells], values)
+        return cls(names, [column_kind(column) for column in cells], values, population)
 
-    def aligned_with(self, other: "Sample") -> Floats:
+    def aligned_with(self, other: "Sample") -> "Sample":
         """Return these rows in the columns of `other`; infinite where they lack that column."""
         if (self.names, self.kinds) == (other.names, other.kinds):
-            return self.values
+            return self
         by_name = not any(isinstance(name, int) for name in (*self.names[:1], *other.names[:1]))
         places = {name_key(name): j for j, name in enumerate(self.names)}
         values = np.full((len(self.values), len(other.names)), np.inf)
@@ -62,25 +67,43 @@ class Sample:
                 values[:, j] = column
             elif (self.kinds[own], kind) == ("number", "category"):
                 values[:, j] = _as_numbers(Column(name, "number", column).as_category())
-        return values
+        return replace(other, values=values, population=self.population)
 
 
-def _some_rows(X: Any, most: int) -> Any:
+def rows_per_partition(partitions: int) -> int:
+    """Return how many rows to sample from each of so many `partitions`, for `pool`."""
+    return min(max(_ALL_PARTITIONS // partitions, _FEWEST_ROWS), _SAMPLE_ROWS)
+
+
+def pool(samples: Sequence[Sample]) -> Floats:
+    """Return a sample of all the partitions, to which each contributes in proportion to its size.
+
+    Partitions often hold one region or one month each, so equal shares would look like a shift.
+    """
+    drawn = [sample for sample in samples if len(sample.values)]
+    if len(drawn) < 2:
+        return (drawn or samples)[0].values
+    sizes, rng = np.array([sample.population for sample in drawn]), np.random.default_rng(0)
+    rate = min(_SAMPLE_ROWS / sizes.sum(), *(len(s.values) / s.population for s in drawn))
+    # Systematic rounding keeps the total, even where each partition's share is below one row.
+    counts = np.diff(np.floor(rate * sizes.cumsum() + 0.5), prepend=0).astype(int)
+    return np.vstack([rng.permutation(s.values)[:k] for s, k in zip(drawn, counts, strict=True)])
+
+
+def _shape(X: Any) -> tuple[int, int]:
     if isinstance(X, Mapping) and not issparse(X):
-        shape: Any = len(next(iter(X.values()), ())), len(X)
-    else:
-        shape = getattr(X, "shape", None) or (len(X),)
-    if issparse(X) and shape[1] * _FEWEST_ROWS > 8 * _SAMPLE_CELLS:
-        return np.empty((0, 0))  # Word counts, most likely: too many columns to be worth testing.
-    chosen = _choose(shape[0], shape[-1] if len(shape) > 1 else 1, most)
-    return X if chosen is None else take_rows(X, chosen)
+        return len(next(iter(X.values()), ())), len(X)
+    rows, *rest = getattr(X, "shape", None) or (len(X),)
+    return rows, math.prod(rest)
 
 
-def _choose(rows: int, columns: int, most: int) -> Integers | None:
+def _some_rows(X: Any, rows: int, columns: int, most: int) -> Any:
+    if issparse(X) and columns > _MOST_SPARSE_COLUMNS:
+        return np.empty((0, 0))
     size = min(most, max(_SAMPLE_CELLS // max(columns, 1), _FEWEST_ROWS))
     if rows <= size:
-        return None
-    return np.sort(np.random.default_rng(rows).choice(rows, size, replace=False))
+        return X
+    return take_rows(X, np.sort(np.random.default_rng(rows).choice(rows, size, replace=False)))
 
 
 def _readable_columns(X: Any) -> tuple[list[Hashable], Floats | list[Column]]:

@@ -94,8 +94,8 @@ def _ordered_tests(
     # Two more cuts lie where the tables would part if they did not overlap at all.
     ranks = np.append((_CUTS * size).astype(int), [new - 1, size - new - 1])
     pvalue, more = _least_pvalue(values > np.sort(values)[ranks, None], is_new, strata)
-    words = ("earlier", "later") if kind == "date" else ("lower", "higher")
-    return [(pvalue, f"more of the {words[more]} values")]
+    low, high = ("early dates", "late dates") if kind == "date" else ("low values", "high values")
+    return [(pvalue, f"more {high if more else low}")]
 
 
 def _category_tests(

@@ -148,10 +148,11 @@ def withdrawal_for_shifts(shifts: Sequence[Shift]) -> str | None:
     if not shifts:
         return None
     named = [f"{shift.column!r} ({shift.how})" for shift in shifts[:3]]
-    more = f" and {len(shifts) - 3:,} more" * (len(shifts) > 3)
+    named += [f"{len(shifts) - 3:,} more"] * (len(shifts) > 3)
+    columns = " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
     return (
         "No coverage is guaranteed, because the new rows differ from the training rows in "
-        f"{', '.join(named)}{more}."
+        f"{columns}."
     )
 
 
