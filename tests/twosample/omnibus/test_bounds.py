@@ -102,5 +102,5 @@ def test_every_level_counts_and_rare_ones_do_not_inflate_the_distance(rng, level
     x, y = rng.integers(levels, size=(2, 4000))
     y += levels * (rng.random(4000) < moved)
     column = compare({"code": x.astype(str)}, {"code": y.astype(str)}, rng=rng).columns["code"]
-    assert column.distance == pytest.approx(moved, abs=0.08)
+    assert column.distance == pytest.approx(moved, abs=0.07)
     assert moved / 2 <= column.distance_interval[0] <= moved <= column.distance_interval[1]

@@ -123,6 +123,16 @@ def test_a_fault_in_one_stretch_of_steady_rows_is_found(rng):
     assert [column.name for column in result.changed_columns] == [1]
 
 
+@pytest.mark.parametrize(
+    ("rows", "value"), [(slice(50), 99999), (slice(-150, None), -1), (slice(0, 1600, 27), np.nan)]
+)
+def test_a_fault_in_consecutive_rows_of_a_shuffled_table_is_found(flights, rows, value):
+    table = flights[FLIGHTS].sample(8000, random_state=0).reset_index(drop=True)
+    table.iloc[np.arange(4000, 8000)[rows], FLIGHTS.index("air_time")] = value
+    result = compare(table[:4000], table[4000:], n_resamples=199, rng=0)
+    assert (result.permuted, result.pvalue <= 0.05) == ("rows", True)
+
+
 def test_a_season_that_both_samples_share_does_not_hide_a_shift(rng):
     season = 3 * np.sin(np.linspace(0, 6, 1500))[:, None]
     x, y = (season + series(rng, 1500, 0.5, 2) for _ in "xy")

@@ -8,7 +8,7 @@ import numpy as np
 
 from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats
-from surestat.twosample._omnibus.findings.columns import ColumnChange
+from surestat.twosample._omnibus.findings.columns import RARE_LEVELS, ColumnChange
 
 DISTANCE = (
     "A distance is the largest difference in the share of rows below a value (KS distance) or, for "
@@ -70,7 +70,7 @@ def _measure(column: ColumnChange, how: str) -> Measure:
     if column.shares and how == "category mix":
         return _level_measure(column.shares, column.unshared, column.distance)
     if column.mean and how == "location":
-        return Measure("mean", *(map(_date, column.mean) if is_date else _apart(column.mean)))
+        return Measure("mean", *(_dates(column.mean) if is_date else _apart(column.mean)))
     if column.sd and how == "spread":
         sd = np.divide(column.sd, _DAY if is_date else 1)
         return Measure("sd in days" if is_date else "sd", *_apart(sd))
@@ -89,7 +89,8 @@ def _level_measure(
     """Show the level that moved most or, if that says little, the levels of one sample only."""
     moves = {k: np.nan_to_num(np.ptp(np.arcsin(np.sqrt(v)))).round(9) for k, v in shares.items()}
     level = max(moves, key=moves.__getitem__)
-    if unshared and max(unshared) > distance / 2 > np.ptp(shares[level]):
+    says_little = level == RARE_LEVELS or np.ptp(shares[level]) < distance / 2
+    if unshared and max(unshared) > distance / 2 and says_little:
         return Measure("share at levels of its own", *_percentages(unshared))
     return Measure(f"share of {level[:_LONGEST_LEVEL]!r}", *_percentages(shares[level]))
 
@@ -105,6 +106,12 @@ def _apart(pair: Sequence[float] | Floats, fewest_digits: int = 4) -> list[str]:
 def _percentages(shares: Sequence[float]) -> list[str]:
     written = _apart(np.multiply(shares, 100), fewest_digits=3)
     return [text if text == "-" else f"{text}%" for text in written]
+
+
+def _dates(pair: Sequence[float]) -> list[str]:
+    """Write two dates, without their times if they are days apart."""
+    length = len("2024-01-31") if abs(pair[1] - pair[0]) > 2 * _DAY else None
+    return [_date(seconds)[:length] for seconds in pair]
 
 
 def _date(seconds: float) -> str:

@@ -33,8 +33,8 @@ def plot_comparison(
 
 
 def _draw_column(panel: Axes, column: ColumnChange) -> None:
-    how = ", ".join(column.how) or "no clear change"
-    panel.set_title(f"{label(column.name, 30)}\n{how}; distance {column.distance:.2g}", size=11)
+    how = column.how[0] if column.how else "no clear change"
+    panel.set_title(f"{label(column.name, 30)}\ndistance {column.distance:.2g}: {how}", size=10)
     if column._quantiles is None or column.how == ("missing rate",):
         _draw_shares(panel, column)
         return

@@ -26,8 +26,7 @@ _MOVEMENT_WINDOW = 8
 _FEWEST_ROWS = 20
 # Over all windows and scores, under one independent table in a hundred passes this z-score.
 _DETECTION_Z = 3.6
-# Evidence that is beyond doubt, and the faintest that independent rows seldom give.
-PLAIN_Z, FAINT_Z = 6.0, 3.0
+PLAIN_Z = 6.0  # Evidence that is beyond doubt.
 # Blocks that are too long cost little, so weaker evidence is enough to lengthen them.
 _MEMORY_Z = 2.5
 _LARGEST_CORRELATION = 0.8
@@ -93,10 +92,10 @@ class FoldSums:
         a, b = (sums.window_sums(_MOVEMENT_WINDOW)[..., 0] for sums in (self, other))
         return float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12))
 
-    def without_one_change(self) -> "FoldSums":
-        """Return the sums centred apart inside and outside the one stretch that stands out most."""
-        ratios = np.max([self.variance_ratio(window) for window in _WINDOWS], axis=0)
-        running = self._running.reshape(FOLDS + 1, -1)[:, ratios.argmax()]
+    def without_one_change(self) -> tuple["FoldSums", float]:
+        """Centre the sums apart in the stretch that stands out most, and give its z-score too."""
+        evidence = _excess_z(self)[:, 1:].max(axis=0)
+        running = self._running.reshape(FOLDS + 1, -1)[:, evidence.argmax()]
         before = np.append(0, self.weights.cumsum()) / self.weights.sum()
         share = np.triu(before - before[:, None])
         z2 = np.triu(running - running[:, None]) ** 2 / np.maximum(share * (1 - share), 1e-9)
@@ -107,7 +106,7 @@ class FoldSums:
         for own in (part == k for k in np.unique(part)):
             weights = self.weights[own] / max(self.weights[own].sum(), 1e-300)
             residuals[own] -= weights[:, None, None] * residuals[own].sum(axis=0)
-        return replace(self, residuals=residuals)
+        return replace(self, residuals=residuals), float(np.sqrt(z2.max() / self.weights.sum()))
 
     @cached_property
     def varies(self) -> Mask:

@@ -15,8 +15,6 @@ from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._input.scan import FOLDS, Buckets, Scan
 from surestat.twosample._resampling.dependence import (
     CUMULATIVE,
-    FAINT_Z,
-    PLAIN_Z,
     FoldSums,
     design_effects,
     is_dependent,
@@ -42,6 +40,8 @@ _SHARED_MOVEMENT = 0.7
 # Adjacent blocks of a random walk have a correlation of about 0.8.
 _DRIFT = 0.74
 _DRIFT_WINDOWS = (4, 8, 16, 32)  # in folds
+_LIKE_LENGTH = 4  # A far shorter sample may be steady only because it is short.
+_CHANGE_Z = 5.0  # No stretch of independent rows stands out this much.
 _LONGEST_WINDOW = FOLDS // 16
 
 
@@ -188,9 +188,10 @@ def _changes_once(own: FoldSums, other: FoldSums) -> bool:
 
     Beside a sample of like length that is steady throughout, that stretch is the change sought.
     """
-    if 2 * other.rows < own.rows or is_dependent([other], FAINT_Z):
+    if _LIKE_LENGTH * other.rows < own.rows or is_dependent([other]):
         return False
-    return is_dependent([own], PLAIN_Z) and not is_dependent([own.without_one_change()], FAINT_Z)
+    rest, z = own.without_one_change()
+    return z > _CHANGE_Z and not is_dependent([rest, other])
 
 
 def _drifting(series: Sequence[FoldSums]) -> Mask:

@@ -171,7 +171,9 @@ def _describe_number(
         how = "location" if (z > 0) == (mean[1] > mean[0]) else "shape"
         strengths = {how: max(z**2, *strengths.values())}
     if _is_partly_continuous(counts[:, :-1], on_tie[:-1]):
-        strengths["ties"] = _share_strength(repeated, present)
+        # Values that move also move on or off the repeated ones, which is no change of its own.
+        ties = _share_strength(repeated, present)
+        strengths["ties"] = ties * (ties > strengths.get("location", 0))
     return strengths, figures
 
 
