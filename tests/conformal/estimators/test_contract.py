@@ -263,6 +263,7 @@ def test_dask_rows_and_targets_stay_paired_after_a_merge():
     new = dd.from_pandas(left, 5).merge(dd.from_pandas(right, 7, sort=False), on="key")
     rows = table[["a", "b"]][300:]
     assert model.assess(new[["a", "b"]], new["y"]).coverage == model.assess(rows, y[300:]).coverage
+    assert model.score(new[["a", "b"]], new["y"]) == pytest.approx(model.score(rows, y[300:]))
     assert_allclose(
         np.sort(model.predict_pvalue(new[["a", "b"]], new["y"])),
         np.sort(model.predict_pvalue(rows, y[300:])),

@@ -150,6 +150,15 @@ class ConformalEstimator(BaseEstimator, ABC):
         self._warn_if_unnamed(X)
         return found
 
+    def _predictions_and_targets(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """Return the arguments of a scikit-learn metric, with Dask's rows and targets paired."""
+        predict = self.predict
+        if not (is_partitioned(X) or is_partitioned(y)):
+            return predict(X), y
+        pairs = self._map(partial(_predict_beside, predict), X, y)
+        predictions, targets = zip(*filter(None, pairs), strict=True)
+        return np.concatenate(predictions), np.concatenate(targets)
+
     def _survey(self, answer: Callable[[Any], R], X: Any, y: Any, by: Any) -> Survey[R]:
         """Apply `answer` to each partition, and check the new rows against the training rows.
 
@@ -209,6 +218,11 @@ class ConformalEstimator(BaseEstimator, ABC):
 
 def _call_on_pair(function: Callable[[Any, Any], R], pair: tuple[Any, list[Any]]) -> R:
     return function(pair[0], join_parts(pair[1]))
+
+
+def _predict_beside(predict: Callable[[Any], Any], X: Any, y: Any) -> tuple[Any, Any] | None:
+    targets = np.concatenate(to_partitions(y).map(np.asarray))
+    return (predict(X), targets) if len(targets) else None
 
 
 def _without_target(piece: Any) -> tuple[Any, None]:

@@ -192,6 +192,27 @@ class IntervalRegressor(RegressorMixin, ConformalEstimator):
             _scored_by_group=survey.scored_by_group,
         )
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the coefficient of determination of the point predictions.
+
+        Parameters
+        ----------
+        X : frame, array or Dask collection of m rows
+            The new rows, with the columns of the training rows.
+        y : array, series or Dask collection of shape (m,)
+            The true values.
+        sample_weight : array of shape (m,), optional
+            The weights of the rows.
+
+        Returns
+        -------
+        float
+        """
+        from sklearn.metrics import r2_score
+
+        predictions, targets = self._predictions_and_targets(X, y)
+        return float(r2_score(targets, predictions, sample_weight=sample_weight))
+
     def _answer(self, X: Any, levels: Sequence[Any], *, points: bool = False) -> _Answer:
         return _joined(self._map(self._answerer(levels, points=points), X))
 

@@ -154,8 +154,8 @@ class ConformalQuantile(EncodedRegressor):
         if not smoothing:
             return Span(X, y, self.fit_intercept, slopes=False), 0.0, offset
         if isinstance(alpha, str):
-            # On normal errors the half shrinks as much as the ridge penalty does. The leverage
-            # limits a new row's influence in the directions that few training rows determine.
+            # On normal errors, half the ridge penalty shrinks this loss's fit as much. Adding the
+            # leverage limits a new row's influence where few training rows determine the fit.
             alpha = max(penalty * (0.5 + leverage), least) * (smoothing / scale if scale else 1.0)
         return Design(X, y, alpha, self.fit_intercept), smoothing, offset
 

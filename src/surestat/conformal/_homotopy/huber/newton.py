@@ -18,6 +18,7 @@ _MOST_STEPS = 2000  # A nearly absolute loss can take a step for each inlier tha
 # A step costs far less than a factorisation, so a smooth loss keeps its Hessian for as long as each
 # step is at most this share of the one before.
 _FAST = 0.4
+_FLAT = 0.02  # A line search ends once the slope has fallen to this share of its first value.
 _SINGULAR = 1e-13  # A squared pivot below this share of its diagonal entry is rounding.
 
 
@@ -84,8 +85,8 @@ class Design:
             fitted = self.Z @ b
             residuals = self.y - fitted
             weights = loss.curvature(residuals)
-            slopes, regulariser = loss.slope(residuals), linear_term - self.penalty * b
-            descent = slopes @ self.Z + regulariser
+            slopes, penalty_descent = loss.slope(residuals), linear_term - self.penalty * b
+            descent = slopes @ self.Z + penalty_descent
             rounding = np.linalg.norm(100 * np.abs(slopes) + weights * np.abs(fitted))
             if np.all(np.abs(descent) <= 1e-16 * rounding * self._lengths):
                 return b  # Where the loss is flat, steps stay long although nothing is to gain.
@@ -98,7 +99,7 @@ class Design:
             if size <= 1e-12 * scale or (stale and previous / 2 < size <= 1e-9 * scale):
                 return b + step
             stale = isinstance(loss, HuberLoss) or size > _FAST * previous
-            line = regulariser @ step, self.penalty @ step**2
+            line = penalty_descent @ step, self.penalty @ step**2
             b, previous = b + _line_search(loss, residuals, moves, *line) * step, size
         raise NoEstimateError("The fit did not converge. Use a larger alpha or delta.")
 
@@ -116,16 +117,15 @@ class Design:
 
 
 def _line_search(
-    loss: Loss, residuals: Floats, moves: Floats, regulariser: float, curvature: float
+    loss: Loss, residuals: Floats, moves: Floats, penalty_rate: float, penalty_curvature: float
 ) -> float:
     """Return a length at which the objective has nearly stopped falling along a step."""
 
     def descent(length: float) -> float:
-        return float(
-            loss.slope(residuals - length * moves) @ moves + regulariser - length * curvature
-        )
+        of_loss = loss.slope(residuals - length * moves) @ moves
+        return float(of_loss + penalty_rate - length * penalty_curvature)
 
-    short, long, length, flat = 0.0, np.inf, 1.0, 0.02 * descent(0.0)
+    short, long, length, flat = 0.0, np.inf, 1.0, _FLAT * descent(0.0)
     for _ in range(100 if flat > 0 else 0):
         slope = descent(length)
         if -1e-6 * flat <= slope <= flat or (length == 1 and abs(slope) <= flat):
