@@ -1,4 +1,4 @@
-"""The speed sweep of the life test. `benchmarks.lifetest.accuracy` has the statistical figures."""
+"""The speed sweep of the life test. Its modules `coverage` and `accuracy` have the statistics."""
 
 import tempfile
 from collections.abc import Iterator
@@ -15,13 +15,14 @@ from benchmarks.harness import (
     alone,
     best_time,
     command_rows,
+    headline,
     overhead,
     peak_megabytes,
     run_command,
     second_core,
     versus,
 )
-from benchmarks.lifetest import peers
+from benchmarks.lifetest import censored, peers
 from surestat import lifetest
 from surestat.cli.examples.lifetest import COMMANDS, tables
 
@@ -38,6 +39,7 @@ def sweep() -> Iterator[Row]:
     """Time fits, bounds, resampling and the commands."""
     yield from _small_fits()
     yield from _bounds()
+    yield from censored.sweep()
     yield from _large_fits()
     yield from _scaling()
     yield from _commands()
@@ -64,19 +66,26 @@ def _small_fits() -> Iterator[Row]:
         data, cells = _grid(side), f"{side**2} cells"
         glm = peers.warm_time("statsmodels", peers.glm(data))
         arrays = best_time(partial(_fit, data, gamma=0))
-        yield versus(f"fit at gamma 0, {cells}", arrays, _GLM, glm, at_least=2)
+        row = versus(f"one-shot fit at gamma 0, {cells}", arrays, _GLM, glm, at_least=2)
+        yield headline(row) if side == 3 else row
         for library in (pd, pl):
             frame = best_time(partial(_fit, library.DataFrame(data), gamma=0))
             case = f"the same from a {library.__name__} frame"
             yield versus(case, frame, _GLM, glm, at_least=2, remark="the peer is given arrays")
             yield overhead(case, frame, "arrays", arrays, at_most=1.3)
-        default = best_time(partial(_fit, data))
+        robust = best_time(partial(_fit, data))
         for peer, job, factor in (
             ("surpyval", peers.surpyval, 30),
             ("lifelines", peers.lifelines, 100),
         ):
             theirs = peers.warm_time(peer, job(data))
-            yield versus(f"default fit, {cells}", default, peer, theirs, at_least=factor)
+            yield versus(f"robust log-logistic fit, {cells}", robust, peer, theirs, at_least=factor)
+        yield alone(
+            f"default fit of three families, {cells}", best_time(partial(_fit, data, family="auto"))
+        )
+        whole = best_time(lambda data=data: str(_fit(data, family="auto", use=_ROOM)))
+        case = f"whole default summary (three families, bounds and checks), {cells}"
+        yield versus(case, whole, "one lifelines fit", theirs, at_least=10)
     for name, options in (
         ("varying shape", {"shape": "varying"}),
         ("tuned gamma", {"gamma": "tuned"}),
@@ -86,7 +95,7 @@ def _small_fits() -> Iterator[Row]:
 
 def _bounds() -> Iterator[Row]:
     data = _grid(3)
-    fit, glm = _fit(data, use=_ROOM), peers.warm_time("statsmodels", peers.glm(data))
+    fit, glm = _fit(data, gamma=0.3, use=_ROOM), peers.warm_time("statsmodels", peers.glm(data))
     theirs = peers.warm_time("surpyval", peers.surpyval_bound(data, _ROOM["kelvin"]), budget=1.5)
     for method in ("rao", "profile"):
         ours = best_time(partial(fit.quantile, 0.1, method=method))
@@ -98,7 +107,14 @@ def _bounds() -> Iterator[Row]:
     )
     yield alone("mean life with its Rao bound", best_time(fit.mean))
     yield alone("Rao test", best_time(lambda: fit.rao_test({"scale:kelvin": 0.3})))
-    yield alone("fit and every check of the summary", best_time(lambda: str(_fit(data, use=_ROOM))))
+    default = _fit(data, family="auto", use=_ROOM)
+    yield alone(
+        "default B10 bound, over three families and duds", best_time(partial(default.quantile, 0.1))
+    )
+    yield alone(
+        "a table of 10 such bounds",
+        best_time(partial(default.quantile, np.linspace(0.05, 0.5, 10))),
+    )
     yield alone("plan for a precision, 2,000 simulated tests", best_time(partial(_plan, 3)))
 
 
@@ -111,9 +127,7 @@ def _large_fits() -> Iterator[Row]:
     )
     limit = best_time(lambda: _essential_work(data["time"]))
     remark = "in cache: 3 passes at gamma 0 and 3 at gamma 0.3"
-    yield overhead(
-        case, ours, "its exponentials, logarithms and products", limit, at_most=3, remark=remark
-    )
+    yield overhead(case, ours, "its exponentials, logarithms and products", limit, remark=remark)
     yield second_core(case, job)
     frame = best_time(partial(_fit, pd.DataFrame(data), gamma=0.3), budget=1.5)
     yield overhead("the same from a pandas frame", frame, "arrays", ours, at_most=1.3)
@@ -146,7 +160,7 @@ def _scaling() -> Iterator[Row]:
             lifetest.fit, _distinct(20_000) | columns, stress=dict.fromkeys(columns, "linear")
         )
 
-    fit = _fit(_grid(3), use=_ROOM)
+    fit = _fit(_grid(3), gamma=0.3, use=_ROOM)
     axes = {
         "rows in 9 cells": (devices, 200_000),
         "distinct rows": (lambda rows: partial(_fit, _distinct(rows)), 200_000),
@@ -179,8 +193,10 @@ def _commands() -> Iterator[Row]:
     libraries = ["numpy", "scipy.special", "scipy.linalg", "narwhals", "cyclopts"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        tables()["igniters.csv"].write_csv(folder / "igniters.csv")
-        yield from command_rows(COMMANDS[0], folder, [*libraries, "polars", "chardet", "clevercsv"])
+        for file, table in tables().items():
+            table.write_csv(folder / file)
+        for line in COMMANDS[:2]:
+            yield from command_rows(line, folder, [*libraries, "polars", "chardet", "clevercsv"])
         yield from command_rows(
             COMMANDS[-1], folder, ["numpy", "scipy.linalg", "narwhals", "cyclopts"]
         )

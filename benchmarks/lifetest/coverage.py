@@ -82,7 +82,7 @@ def _duds() -> Rows:
         "Duds",
         "B10, default",
         "B10, Weibull without duds",
-        "Duds shown",
+        "Duds in the estimate",
         "Median bound / truth",
     ]
     design = Design("one-shot", tuple(range(1, 16)), 100)

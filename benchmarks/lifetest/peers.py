@@ -1,4 +1,4 @@
-"""The same log-logistic model in other packages. Their inputs are laid out before the timing."""
+"""The same models in other packages. Their inputs are laid out before the timing."""
 
 import copy
 import warnings
@@ -80,3 +80,39 @@ def _censored(data: Table) -> tuple[np.ndarray, ...]:
     time, stress = np.tile(data["time"], 2), np.tile(_KELVIN_PER_EV / data["kelvin"], 2)
     failed = np.arange(len(counts)) < len(data["time"])
     return tuple(column[counts > 0] for column in (time, stress, failed, counts))
+
+
+def censored_jobs(table: Table) -> dict[str, Job]:
+    """Return each peer's Weibull fit to exact times or intervals, on the stress x if it varies."""
+    x, exact = table["x"], "time" in table
+    if exact:
+        start, end = table["time"], np.where(table["failed"], table["time"], np.inf)
+    else:
+        start, end = table["start"], table["end"]
+    rows, counts = np.column_stack([x, start, end]), np.ones(len(x))
+    if len(x) < 10_000:  # The peers do not merge equal rows, so that is done for them.
+        rows, counts = np.unique(rows, axis=0, return_counts=True)
+    (x, start, end), stressed = rows.T, np.ptp(x) > 0
+    frame = pd.DataFrame({"x": x, "start": np.maximum(start, 1e-9), "count": counts})
+    frame["end"] = np.isfinite(end) if exact else end
+    seen = np.column_stack([np.where(start > 0, start, end), np.where(end < np.inf, end, start)])
+    flags = np.select([start == end, start == 0, end == np.inf], [0, -1, 1], 2)
+    arguments = {"x": start if exact else seen, "c": flags, "n": counts}
+
+    def with_surpyval() -> Any:
+        from surpyval import AFT, Weibull
+
+        return AFT(Weibull).fit(Z=x[:, None], **arguments) if stressed else Weibull.fit(**arguments)
+
+    def with_lifelines() -> Any:
+        from lifelines import WeibullAFTFitter, WeibullFitter
+
+        method = "fit" if exact else "fit_interval_censoring"
+        with warnings.catch_warnings(action="ignore"):
+            if stressed:
+                return getattr(WeibullAFTFitter(), method)(
+                    frame, "start", "end", weights_col="count"
+                )
+            return getattr(WeibullFitter(), method)(frame["start"], frame["end"], weights=counts)
+
+    return {"surpyval": with_surpyval, "lifelines": with_lifelines}

@@ -5,7 +5,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from surestat import InputError
+from surestat import InputError, lifetest
 from tests.lifetest.cases import (
     IGNITERS,
     RECIPROCAL,
@@ -77,3 +77,67 @@ def test_a_dask_frame_merges_into_cells(client):
             dd.from_pandas(devices.assign(time=1 - 2 * (devices.index == 77)), npartitions=6),
             **options,
         )
+
+
+@pytest.mark.parametrize("options", [{}, {"tested": None}])
+def test_one_row_for_each_device_is_refused_until_its_kind_is_named(options):
+    with pytest.raises(InputError, match=r"observed='exact'.*observed='one-shot'"):
+        lifetest.fit(DEVICES, **options)
+
+
+def test_the_summary_opens_with_the_reading_and_names_the_other():
+    readouts = {"time": [1, 2, 3], "tested": [50] * 3, "failed": [5, 14, 30]}
+    times = {"time": [1, 2, 3, 4, 5], "tested": [1, 9, 1, 1, 1], "failed": [1, 0, 1, 1, 1]}
+    for table, other, counts in ((readouts, "cumulative", "30 of 50"), (times, "exact", "4 of 13")):
+        assumed, told = (lifetest.fit(table, observed=o).summary().answer for o in ("auto", other))
+        assert assumed.startswith("Read as one-shot data")
+        assert f"observed='{other}'" in assumed
+        assert told.startswith(f"Read as {other}")
+        assert f"({counts} devices failed" in told
+    assert "observed=" not in lifetest.fit(UNEQUAL, stress={"x": "linear"}).summary().answer
+
+
+def test_counts_computed_from_shares_are_whole():
+    for shares in (np.array([0.07, 0.29, 0.57]), np.float32([0.07, 0.29, 0.57])):
+        fit = lifetest.fit({"time": [1, 2, 3], "tested": [100] * 3, "failed": 100 * shares})
+        assert fit.cells.failed.tolist() == [7, 29, 57]
+
+
+@pytest.mark.parametrize(
+    ("observed", "table", "message"),
+    [
+        (
+            "cumulative",
+            {"time": [1, 2], "tested": [9, 9], "failed": [3, 2]},
+            "time 2, the number failed falls",
+        ),
+        (
+            "cumulative",
+            {"time": [1, 2], "tested": [9, 7], "failed": [2, 3]},
+            "number tested changes",
+        ),
+        ("cumulative", {"time": [1, 2], "failed": [2, 3]}, "units at the start"),
+        ("exact", {"time": [1, 2], "tested": [3, 1], "failed": [1, 1]}, "one outcome for each row"),
+        ("interval", {"start": [1, 5], "end": [2, 4]}, "row index 1.*no earlier than the start"),
+        ("interval", {"start": [1, None], "end": [2, None]}, "a start, an end or both"),
+        ("interval", {"start": [1, 2], "end": [2, 3], "tested": [4, 4]}, "count='tested'"),
+        ("weekly", UNEQUAL, "observed is 'weekly'"),
+    ],
+)
+def test_tables_that_cannot_be_of_their_kind(observed, table, message):
+    with pytest.raises(InputError, match=message):
+        lifetest.fit(table, observed=observed)
+
+
+@pytest.mark.parametrize(
+    ("name", "shift", "law", "use"),
+    [
+        ("heat", -273, "arrhenius-K", None),
+        ("heat", 0, "arrhenius-K", {"heat": 25}),
+        ("Temp (°C)", -70, "arrhenius-K", None),
+        ("kelvin", 0, "arrhenius-C", None),
+    ],
+)
+def test_temperatures_in_another_unit_are_refused(name, shift, law, use):
+    with pytest.raises(InputError, match=r"'arrhenius-C'|another unit"):
+        lifetest.fit(IGNITERS | {name: IGNITERS["kelvin"] + shift}, stress={name: law}, use=use)

@@ -124,7 +124,7 @@ class Inversion:
                 weights = [
                     math.prod((distance - b) / (a - b) for b in nearest if b != a) for a in nearest
                 ]
-                start = sum(w * tried[a][0] for w, a in zip(weights, nearest, strict=True))
+                start = np.array([tried[a][0] for a in nearest]).T.dot(weights).T
             held = self.target.hold(self.psi + direction * distance, fit.gamma, start, warm=warm)
             if held is None:
                 return math.nan

@@ -80,9 +80,15 @@ class Profile:
         other = self._fit(float(position), start)
         return other.fitted if other.fitted and other.deviance < best.deviance else best.fitted
 
+    @cached_property
+    def _least_exactly(self) -> float:
+        return self.deviance(self.optimum)
+
     def plausible(self, critical: float) -> list[tuple[FittedModel, float]]:
         """Return the plausible fits, each with the critical value that is left for its bound."""
         members = [self._members[position] for position in self._explore(critical)]
+        if not self._closed:
+            members.append(Member(self.optimum, self._least_exactly))
         budget = min(member.deviance for member in members) + critical**2
         return [(f, math.sqrt(budget - d)) for f, d in members if f and d < budget]
 

@@ -112,7 +112,13 @@ def _scoring_step(
     members = np.flatnonzero(indefinite)
     gradient, expected, _ = problem.take(members).information(theta[:, members])
     ridge = FLAT * (scale + np.trace(expected)) * np.eye(len(theta))[:, :, None]
-    scoring, _ = solve(expected + ridge, gradient, 0.0)
+    scoring, definite = solve(expected + ridge, gradient, 0.0)
+    if not definite.all() and np.isfinite(expected).all():
+        # An observed information can be indefinite too. Its eigenvalues' sizes still descend.
+        sizes, vectors = np.linalg.eigh(expected.T)
+        scoring, _ = solve(
+            ((vectors * np.abs(sizes)[:, None]) @ vectors.mT).T + ridge, gradient, 0.0
+        )
     # On a plateau, such as the approach to a step function, nothing is left to gain.
     step[:, members] = scoring * ((scoring * gradient).sum(axis=0) > FLAT * scale)
     return step

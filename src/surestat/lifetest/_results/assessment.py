@@ -16,7 +16,7 @@ from surestat._core.types import Floats
 from surestat.lifetest._inference.settings import BoundSettings
 from surestat.lifetest._likelihood.families import FAMILIES
 from surestat.lifetest._results import questions, tests
-from surestat.lifetest._results.estimate import Estimates
+from surestat.lifetest._results.estimate import Estimate, Estimates
 from surestat.lifetest._results.findings import Alternative, Findings
 from surestat.lifetest._results.scenario import Scenario
 from surestat.lifetest._results.summary import summarise
@@ -107,7 +107,7 @@ def assess(
         name: _if_possible(in_family, name) for name in (AUTO_FAMILIES if auto else FAMILIES)
     }
     lives = {name: other.life for name, other in families.items() if other}
-    rows = []
+    rows: list[Estimate] = []
     for condition in conditions:
         for share in shares:
             # The first life has just been bounded in each family.

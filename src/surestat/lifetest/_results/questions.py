@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -152,15 +153,12 @@ def _extrapolation(analysis: Analysis, at: Floats, time: float) -> str:
     cells, beyond = analysis.cells, []
     if (oldest := cells.time.max()) < time < math.inf:
         beyond.append(f"the oldest age tested ({age(oldest, cells.unit)})")
+    edges: dict[str, dict[Any, float]] = {}
     for stress, tested, value in zip(cells.stresses, cells.settings, at.tolist(), strict=False):
-        nearest = min(max(value, tested.min()), tested.max())
-        if nearest != value:
-            slope = (
-                stress.slope
-                if stress.slope is not None
-                else analysis.fitted.params[f"scale:{stress.name}"]
-            )
-            longer = slope * np.diff(LAWS[stress.law].transform(np.array([nearest, value])))[0] > 0
-            edge = "mildest" if longer else "harshest"
-            beyond.append(f"the {edge} stress tested ({describe({stress.name: float(nearest)})})")
+        if (nearest := float(min(max(value, tested.min()), tested.max()))) != value:
+            slope = analysis.fitted.params.get(f"scale:{stress.name}", stress.slope or 0.0)
+            edge, use = LAWS[stress.law].transform(np.array([nearest, value]))
+            name = "mildest" if slope * (use - edge) >= 0 else "harshest"
+            edges.setdefault(name, {})[stress.name] = nearest
+    beyond += [f"the {name} stress tested ({describe(edge)})" for name, edge in edges.items()]
     return f"This is an extrapolation beyond {either(beyond, 'and')}." if beyond else ""

@@ -39,8 +39,9 @@ def _answer(findings: Findings, analysis: Analysis) -> str:
         sentences.append(f"An estimated {analysis.fitted.model.duds:.2%} are dead from the start.")
     elif analysis.duds_shown:
         sentences.append(
-            "The data show duds, devices that are dead from the start. The bounds allow for them, "
-            "but the estimates do so only with duds='estimate' (--duds estimate)."
+            f"The data suggest that about {analysis.best.with_duds.model.duds:.1%} are duds, dead "
+            "from the start. The bounds allow for them, but the estimates do so only with "
+            "duds='estimate' (--duds estimate)."
         )
     if test and test.flagged is not None:
         without = findings.without_flagged_cell

@@ -1,7 +1,7 @@
 """An analysis: the cells, the options that were asked for, and the models that they lead to.
 
-One model is reported: the family that fits best, with duds if the data show them. The bounds also
-draw on every other family that the data do not reject.
+One model is reported: the family that fits best, with duds if it is rejected without them. The
+bounds also draw on every other model that the data do not reject.
 """
 
 import math
@@ -122,25 +122,28 @@ class Analysis:
 
     @property
     def reports_duds(self) -> bool:
-        """Whether the reported model estimates duds. A named family does so only if it must."""
+        """Whether the reported model estimates duds, since the one without them is rejected.
+
+        A named family is not tested for that until a bound is asked for, so that its fit is quick.
+        """
         options = self.specification
         eager = options.family == "auto" or options.duds == "estimate" or self.cells.at_time_zero[0]
-        return bool(eager) and self.duds_shown
+        return bool(eager) and self.evidence_of_duds > REJECTS_FAMILY
 
     @cached_property
     def deviances(self) -> dict[str, float]:
-        """Each family's least deviance."""
-        if self.duds_shown:
-            return {family.name: deviance(family.with_duds) for family in self.families}
-        return {family.name: deviance(family.plain) for family in self.families}
+        """Each family's least deviance, with duds if the data show them."""
+        return {
+            f.name: deviance(f.with_duds if self.duds_shown else f.plain) for f in self.families
+        }
 
     @cached_property
     def best(self) -> FamilyFit:
         """The family that fits best. Of equals, as in a saturated model, it is the first."""
         if len(self.families) == 1:
             return self.families[0]
-        least = min(self.deviances.values())
-        return next(f for f in self.families if self.deviances[f.name] < least + 1e-6)
+        fits = [deviance(f.with_duds if self.reports_duds else f.plain) for f in self.families]
+        return next(f for f, fit in zip(self.families, fits, strict=True) if fit < min(fits) + 1e-6)
 
     @cached_property
     def retained(self) -> tuple[FamilyFit, ...]:
@@ -226,7 +229,7 @@ class Analysis:
     def _near_best(self) -> tuple[FamilyFit, ...]:
         if len(self.families) == 1:
             return self.families
-        limit = self.deviances[self.best.name] + REJECTS_FAMILY
+        limit = min(self.deviances.values()) + REJECTS_FAMILY
         return tuple(f for f in self.families if self.deviances[f.name] <= limit)
 
 
