@@ -59,14 +59,16 @@ class Profile:
     @cached_property
     def least(self) -> float:
         """The least deviance, roughly."""
-        return min(self._members[position].deviance for position in self._explore(_SURVEY))
+        return min(
+            self._members[position].deviance for position in self._explore(_SURVEY, ends=False)
+        )
 
     @cached_property
     def optimum(self) -> FittedModel:
         """The fit with the least deviance."""
         from scipy.optimize import minimize_scalar
 
-        positions = self._explore(_SURVEY)
+        positions = self._explore(_SURVEY, ends=False)
         i = min(range(len(positions)), key=lambda i: self._members[positions[i]].deviance)
         best = self._members[positions[i]]
         assert best.fitted is not None
@@ -102,10 +104,11 @@ class Profile:
         extra = sum(move @ move.T for move in moves) / max(len(moves), 1)
         return replace(fitted, extra_covariance=fitted.extra_covariance + extra)
 
-    def _explore(self, critical: float) -> list[float]:
+    def _explore(self, critical: float, *, ends: bool = True) -> list[float]:
         """Halve the gaps between positions until the plausible ones are close enough together.
 
-        A position always has the same two parents, so no fit depends on earlier questions.
+        Without `ends`, only the gaps beside the least deviance count. A position always has
+        the same two parents, so no fit depends on earlier questions.
         """
         positions = [0.0, 1.0] if self._closed else [0.0, self._between(0.0, 1.0), 1.0]
         while len(positions) < _MOST_FITS:
@@ -121,6 +124,9 @@ class Profile:
                 else abs(angles[i + 1] - angles[i])
                 for i, (left, right) in enumerate(pairwise(positions))
             ]
+            if not ends:
+                best = deviances.index(least)
+                gaps = [gap * (best - 1 <= i <= best) for i, gap in enumerate(gaps)]
             if (widest := max(gaps)) <= _WIDEST_ANGLE:
                 break
             i = gaps.index(widest)

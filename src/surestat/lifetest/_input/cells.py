@@ -107,11 +107,10 @@ class Cells:
         return self.start == self.time
 
     @property
-    def could_hide_duds(self) -> bool:
-        """Whether any failure is known only to have come before some time."""
-        if self.start is None:
-            return self.scheduled
-        return bool(self.counts[0, self.start == 0].any())
+    def possible_duds(self) -> float:
+        """The failures at time 0, and those known only to have come before some time."""
+        first = self.scheduled if self.start is None else self.start == 0
+        return float((self.counts[0] * first).sum()) + self.at_time_zero[0]
 
     @property
     def lot_df(self) -> int:

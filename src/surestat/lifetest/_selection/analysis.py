@@ -91,7 +91,7 @@ class Analysis:
         if options.duds != "auto" or cells.at_time_zero[0]:
             return isinstance(options.duds, str) and not self.no_failures
         by_default = options.family == "auto" or options.gamma == "auto"
-        return by_default and cells.could_hide_duds and not self.no_failures
+        return by_default and cells.possible_duds > 0 and not self.no_failures
 
     @cached_property
     def evidence_of_duds(self) -> float:

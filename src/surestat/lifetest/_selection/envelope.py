@@ -111,7 +111,8 @@ def _candidates(analysis: Analysis, family: FamilyFit, critical: float) -> Itera
 def _with_duds(family: FamilyFit, allowance: float, critical: float) -> list[Candidate]:
     """Return a family's plausible fits with a share of duds up to the `allowance`."""
     try:
-        profile = Profile(family.plain, "duds", allowance, deviance_after_zero, closed=True)
+        upper = min(allowance, family.most_duds)
+        profile = Profile(family.plain, "duds", upper, deviance_after_zero, closed=True)
     except NoEstimateError:
         return []
     return [(fitted, left) for fitted, left in profile.plausible(critical) if fitted.model.duds]

@@ -20,6 +20,9 @@ from surestat.lifetest._optimize.newton import Minimum, minimise
 from surestat.lifetest._optimize.search import regression
 from surestat.lifetest._selection.gamma import Choice, Gamma, choose_and_fit
 
+# Added to two standard deviations of a count of duds, for counts so small that they are skewed.
+_POISSON_MARGIN = 5
+
 
 class FamilyFit:
     """A family on the cells, with a `known_duds` share. Raises if it has no finite estimate."""
@@ -70,9 +73,15 @@ class FamilyFit:
     @cached_property
     def dud_profile(self) -> Profile:
         """The profile over any share of duds that the failures could hold."""
-        cells = self.model.cells
-        upper = (cells.failures + 2 * math.sqrt(cells.failures)) / cells.devices
-        return Profile(self.plain, "duds", min(upper, 1.0), deviance)
+        return Profile(self.plain, "duds", self.most_duds, deviance)
+
+    @cached_property
+    def most_duds(self) -> float:
+        """A share of duds that is implausible even if every failure that could be one is."""
+        possible = self.model.cells.possible_duds
+        return min(
+            (possible + 2 * math.sqrt(possible) + _POISSON_MARGIN) / self.model.cells.devices, 1.0
+        )
 
     @cached_property
     def lot_profile_with_duds(self) -> Profile | None:
