@@ -122,6 +122,8 @@ def test_each_kind_of_observation(run, name, options, life):
 
 def test_lists_give_a_table(run):
     printed = json.loads(run(f"{LINE} --use kelvin=298,303 --percent 1,10 --mission 5 --json").out)
+    repeated = "--use kelvin=298 --use KELVIN=303 --percent 1 --percent 10 --mission 5 --json"
+    assert json.loads(run(f"{LINE} {repeated}").out) == printed
     rows = printed["estimates"]["rows"]
     assert [row["at"]["kelvin"] for row in rows] == [298] * 3 + [303] * 3
     fit = lifetest.fit(IGNITERS, stress={"kelvin": "arrhenius-K"})

@@ -53,10 +53,15 @@ def condition(option: str, texts: Iterable[str], stress: Mapping[str, str]) -> d
 def conditions(
     option: str, texts: Iterable[str], stress: Mapping[str, str]
 ) -> list[dict[str, Any]]:
-    """Read settings such as celsius=25,55 as every combination of their values."""
-    given = pairs(option, texts, "=", "celsius=25")
-    values = ([setting(name, text, stress) for text in listed([given[name]])] for name in given)
-    return [dict(zip(given, each, strict=True)) for each in itertools.product(*values)]
+    """Read settings such as celsius=25,55, or a repeated name, as every combination of values."""
+    values: dict[str, list[Any]] = {}
+    for text in texts:
+        ((name, given),) = pairs(option, [text], "=", "celsius=25").items()
+        name = find_column(name, stress, "--stress")
+        # The level of a category may itself hold a comma.
+        parts = [given] if stress[name] == "category" else listed([given])
+        values.setdefault(name, []).extend(setting(name, part, stress) for part in parts)
+    return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
 
 
 def listed(texts: Sequence[str]) -> list[str]:

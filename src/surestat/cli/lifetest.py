@@ -73,7 +73,8 @@ def lifetest(
     fixed
         COLUMN=VALUE, a stress's known activation energy in eV, or its exponent. May be repeated.
     use
-        COLUMN=VALUE, a stress in service. Give one for each stress. COLUMN=A,B gives a table.
+        COLUMN=VALUE, a stress in service. Give one for each stress. COLUMN=A,B, or the same column
+        again, gives a table.
     family
         The distribution of life. With auto, each bound is the most cautious that the data allow.
     shape

@@ -31,6 +31,8 @@ _RESAMPLES = 1999
 _SUSPICIOUS = 0.02
 # Duds bend a probability plot upward. The profile over them is skipped below this score.
 _UPWARD_BEND = 0.5
+# It is never skipped where grouped cells fit worse than this p-value.
+_POOR_FIT = 0.1
 # The wider model need not converge: whatever it has gained by then is a lower bound.
 _EVALUATIONS = 15
 
@@ -109,7 +111,9 @@ def hints_at_duds(fit: FittedModel) -> bool:
     """Whether a model with duds could fit clearly better: a cheap screen before their profile."""
     from scipy.special import chdtrc
 
-    if fit.model.cells.binomial and chdtrc(residual_df(fit), _deviance(fit)) < 5 * _SUSPICIOUS:
+    cells = fit.model.cells
+    grouped = cells.binomial and cells.counts.sum() >= WELL_FILLED * len(cells)
+    if grouped and chdtrc(residual_df(fit), _deviance(fit)) < _POOR_FIT:
         return True
     likelihood, theta, position = _widened(fit, _bends(fit, (2,)))
     gradient, information, _ = likelihood.information(theta)

@@ -29,6 +29,8 @@ from surestat.lifetest._model.points import layout
 Shape = Literal["constant", "varying"] | float
 
 MAX_STRESS_COLUMNS = 200
+# The memory that lots take, counted in columns of the design.
+_WIDTH_OF_LOTS = 150
 
 
 def check_shape(family: str, shape: Any) -> Shape:
@@ -66,7 +68,7 @@ class Model:
         self.duds = self.lot_sd = 0.0
         self.fixed_shape = None if isinstance(shape, str) else shape
         labels = ["intercept", *(label for stress in cells.stresses for label in stress.labels)]
-        _check_size(len(labels), len(cells))
+        _check_size(len(labels), cells)
         self.n_scale = len(labels)
         self.n_shape = {"constant": 1, "varying": len(labels)}.get(shape, 0)  # type: ignore[arg-type]
         self.names = [f"scale:{label}" for label in labels]
@@ -228,10 +230,12 @@ class Model:
         self.working = self.working_at(self._points, self._shape_rows)
 
 
-def _check_size(columns: int, cells: int) -> None:
+def _check_size(columns: int, cells: Cells) -> None:
     if columns - 1 > MAX_STRESS_COLUMNS:
         raise InputError(
             f"The stresses make {columns - 1:,} columns, and the limit is {MAX_STRESS_COLUMNS}. "
             "Merge rare levels of a category, or give a numeric stress a law other than 'category'."
         )
-    check_cell_count(cells, columns)
+    # A cell has up to three points, and with lots each is held at every node of the quadrature.
+    width = columns if cells.one_shot else 3 * columns
+    check_cell_count(len(cells), width + _WIDTH_OF_LOTS * (cells.lot is not None))

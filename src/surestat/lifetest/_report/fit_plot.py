@@ -1,6 +1,5 @@
 """The pictures of a fit: a probability plot, life against each stress, and reliability at use."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -68,7 +67,7 @@ class StressPlot(NamedTuple):
 class ReliabilityPlot(NamedTuple):
     """The curve at use, and each answer as (name, time, reliability)."""
 
-    title: str
+    condition: str
     curve: Curve
     band_name: str
     answers: Sequence[tuple[str, float, float]]
@@ -201,7 +200,7 @@ def _reliability(panel: Axes, plot: ReliabilityPlot, time_name: str) -> None:
         xscale="log",
         xlim=(time[0], time[-1]),
         xlabel=label(time_name),
-        title=textwrap.fill(label(plot.title, 70), 36),
+        title="\n".join(filter(None, ["Reliability", label(plot.condition, 36)])),
     )
     panel.set(ylim=(max(bottom - 0.3 * margin, 0), 1 + 0.02 * margin), ylabel="share surviving")
     panel.ticklabel_format(axis="y", useOffset=False)

@@ -243,7 +243,7 @@ def _reliability(
     ]
     value, low, high = np.transpose(list(map(list, band)))
     name = f"{100 * (1 - tail):g}% bounds, each side" + " (Wald)" * (not inverts)
-    title = f"Reliability{describe(life.at, ' at ')}"
+    condition = describe(life.at, "at ")
     return ReliabilityPlot(
-        title, Curve(times, 1 - value, 1 - high, 1 - low), name, answers, cells.time.max()
+        condition, Curve(times, 1 - value, 1 - high, 1 - low), name, answers, cells.time.max()
     )
