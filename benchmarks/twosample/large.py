@@ -49,7 +49,7 @@ def sweep(folder: Path) -> Iterator[Row]:
 
 def _compare(folder: Path, files: str) -> float:
     start = time.perf_counter()
-    compare(*(dd.read_parquet(sorted((folder / name).glob(files))) for name in "ab"), rng=0)
+    str(compare(*(dd.read_parquet(sorted((folder / name).glob(files))) for name in "ab"), rng=0))
     return time.perf_counter() - start
 
 

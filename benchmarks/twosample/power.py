@@ -1,76 +1,80 @@
-"""Power of the default test at level 0.05, on 200 rows a side.
+"""Power of the default test at level 0.05, beside that of other tests on the same samples.
 
-Run ``python -m benchmarks.twosample.power [--runs N] [--peers FILE]``. The energy test and the
-per-column Kolmogorov-Smirnov test run on the same samples. FILE is a CSV with a column
-``alternative`` and the power, in percent, of other tests; its figures replace those two.
+Run ``python -m benchmarks.twosample.power [GROUP ...] [--runs N] [--peer-runs N]``. The groups
+design, check, fresh and noise have 200 rows a side. The groups faults and fresh-faults plant each
+kind of pipeline fault in each of ten real tables, at 4,000 rows a side.
 """
 
-import csv
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import cyclopts
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
-from scipy.stats import ks_2samp
+from numpy.random import Generator
 
 from benchmarks.pages import markdown_table
-from benchmarks.twosample.alternatives import CHECK, DESIGN, Alternative, Array
+from benchmarks.twosample import faults, peers
+from benchmarks.twosample.alternatives import CHECK, DESIGN, Alternative
+from benchmarks.twosample.noise import NOISE
 from benchmarks.twosample.variants import FRESH
 from surestat.twosample import compare
 
-_PEERS = ("mmdfuse", "mmdagg", "energy", "ks_bonferroni")
+Test = Callable[[Any, Any, Generator], float]
+Draw = Callable[[int], tuple[Any, Any]]
+
+_ALTERNATIVES = {"design": DESIGN, "check": CHECK, "fresh": FRESH, "noise": NOISE}
+_TABLES = {"faults": list(faults.DESIGN), "fresh-faults": list(faults.CHECK)}
 
 
-def energy(x: Array, y: Array, rng: np.random.Generator) -> float:
-    """Return the permutation p-value of the energy distance between samples of one size."""
-    signs = np.repeat(np.float32([1, -1]), len(x))
-    signs = np.vstack([signs, rng.permuted(np.tile(signs, (199, 1)), axis=1)])
-    distances = squareform(pdist(np.vstack([x, y]))).astype(np.float32)
-    statistics = -(signs @ distances * signs).sum(axis=1)
-    return float(np.mean(statistics >= statistics[0]))
-
-
-def ks_bonferroni(x: Array, y: Array, _: np.random.Generator) -> float:
-    """Return the smallest per-column p-value, times the number of columns."""
-    widest = ks_2samp(x, y, method="asymp").statistic.argmax()
-    return ks_2samp(x[:, widest], y[:, widest]).pvalue * x.shape[1]
-
-
-def surestat(x: Array, y: Array, rng: np.random.Generator) -> float:
+def surestat(x: Any, y: Any, rng: Generator) -> float:
     """Return the default test's p-value."""
     return compare(x, y, rng=rng).pvalue
 
 
-def measure(draw: Alternative, runs: int, known: dict[str, float]) -> dict[str, float]:
-    """Return each test's power in percent. Data set i comes from ``default_rng(i)``."""
-    tests = [surestat] if known else [surestat, energy, ks_bonferroni]
-    pvalues = []
-    for i in range(runs):
-        x, y = draw(rng := np.random.default_rng(i), 200)
-        pvalues.append([test(x, y, rng) for test in tests])
-    power = 100 * np.mean(np.array(pvalues) <= 0.05, axis=0)
-    return {test.__name__: p for test, p in zip(tests, power, strict=True)} | known
+def power(test: Test, draw: Draw, runs: int) -> float:
+    """Return the percent of the first `runs` data sets that a test rejects."""
+    pvalues = [test(*draw(i), np.random.default_rng([1, i])) for i in range(runs)]
+    return 100 * float(np.mean(np.array(pvalues) <= 0.05))
 
 
-def tables(runs: int, peers: dict[str, dict[str, float]]) -> Iterator[str]:
-    """Yield a table for each group of alternatives, with its means."""
-    for title, group in (("design", DESIGN), ("check", CHECK), ("fresh", FRESH)):
-        rows = {name: measure(draw, runs, peers.get(name, {})) for name, draw in group.items()}
-        tests = list(next(iter(rows.values())))
-        rows["**mean**"] = {t: np.mean([row[t] for row in rows.values()]) for t in tests}
-        cells = ([name, *(f"{row[t]:.1f}" for t in tests)] for name, row in rows.items())
-        yield markdown_table([f"{title} group", *tests], cells)
+def table(group: str, runs: int, peer_runs: int) -> str:
+    """Return the power of each test on each member of a group, and the means."""
+    others = [peers.mmdagg, peers.energy, peers.ks_bonferroni]
+    tests = {surestat: runs} | dict.fromkeys(
+        [peers.classifier] if group in _TABLES else others, peer_runs
+    )
+    tests = {test: count for test, count in tests.items() if count}
+    rows = {name: [power(t, draw, n) for t, n in tests.items()] for name, draw in _draws(group)}
+    rows["**mean**"] = np.mean([row for name, row in rows.items() if name != "nothing"], axis=0)
+    cells = ([name, *(f"{value:.1f}" for value in row)] for name, row in rows.items())
+    return markdown_table([group, *(test.__name__ for test in tests)], cells)
 
 
-def main(*, runs: int = 200, peers: Path | None = None) -> None:
-    """Print the tables."""
+def _draws(group: str) -> Iterator[tuple[str, Draw]]:
+    if group in _TABLES:
+        for fault in [*faults.FAULTS, faults.nothing]:
+            yield fault.__name__, partial(_planted, _TABLES[group], fault)
+    else:
+        for name, alternative in _ALTERNATIVES[group].items():
+            yield name, partial(_simulated, alternative)
+
+
+def _simulated(alternative: Alternative, i: int) -> tuple[Any, Any]:
+    return alternative(np.random.default_rng(i), 200)
+
+
+def _planted(tables: Sequence[str], fault: faults.Fault, i: int) -> tuple[Any, Any]:
+    # The seeds below 100 served to design the test.
+    return faults.draw(tables[i % len(tables)], fault, 100 + i)
+
+
+def main(*groups: str, runs: int = 200, peer_runs: int = 50) -> None:
+    """Print a table for each group, by default for all."""
     warnings.simplefilter("ignore")
-    listed = csv.DictReader(peers.read_text().splitlines()) if peers else ()
-    known = {row["alternative"]: {p: float(row[p]) for p in _PEERS if p in row} for row in listed}
-    for table in tables(runs, known):
-        print(table, end="\n\n", flush=True)
+    for group in groups or (*_ALTERNATIVES, *_TABLES):
+        print(table(group, runs, peer_runs), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

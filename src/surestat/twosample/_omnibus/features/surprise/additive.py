@@ -149,7 +149,7 @@ def fit_additive(terms: Terms, readings: Sequence[Reading]) -> tuple[AdditiveMod
     pairs, of_pairs = _rescale(pairs, design, readings)
 
     # Rows are left out of a regression by subtracting their part of the Gram matrix.
-    is_apart = (np.abs(of_pairs) > _FAR_APART).any(axis=0)
+    is_apart = np.logical_or.reduce(np.abs(of_pairs) > _FAR_APART)
     gram = gram - _gram(design, is_apart)
     full, of_all_rows = [], _precision(gram)
     for j in targets:
