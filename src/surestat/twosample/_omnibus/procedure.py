@@ -97,7 +97,7 @@ def permutation_test(
 
     labellings = scores.labellings
     shuffles = track(labellings.shuffled(n_resamples, rng), "Permuting", -(-n_resamples // BATCH))
-    batches = chain([labellings.observed()], shuffles)
+    batches = chain([np.hstack([labellings.observed(), next(shuffles)])], shuffles)
     values = np.hstack([[f(batch) for f in candidates.values()] for batch in batches], dtype=float)
     weights = np.array([weigh(name, sum(bins.rows_used)) for name in candidates])
     is_count = np.array([[isinstance(own, TailStatistic)] for own in candidates.values()])

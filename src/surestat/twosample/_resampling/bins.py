@@ -32,7 +32,7 @@ _FEWEST_BINS_A_SAMPLE = 32
 _LARGEST_RATIO = 20  # An infinitely larger sample would cut the variance by only 5% more.
 _CHUNK_ROWS = 2**16
 _FITTING_ROWS = (2**11, 2**15)
-_FITTING_VALUES = 2**20
+_FITTING_VALUES = 2**19
 
 
 @dataclass(frozen=True)

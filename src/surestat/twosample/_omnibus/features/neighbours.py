@@ -16,6 +16,7 @@ _INDEX_RANGE = 2**10
 _MOST_DISTANCES = _INDEX_RANGE**2  # So no more than 1,024 rows can be neighbours.
 _BLOCK_ROWS = 256
 _CLUSTER_ROWS = 40
+_MANY_COLUMNS = 16
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,9 @@ class Neighbours:
 
         These are overlapping Voronoi cells, far smaller than a landmark's neighbourhood.
         """
-        rows, cells = len(self.points), int(self.nearest.max()) + 1
-        closest = self.nearest[: -(-_CLUSTER_ROWS * cells // rows)]
+        numbers = np.cumsum(np.bincount(self.nearest.ravel()) > 0) - 1
+        rows, cells = len(self.points), int(numbers[-1]) + 1
+        closest = numbers[self.nearest[: -(-_CLUSTER_ROWS * cells // rows)]]
         counts = np.bincount((bins[:rows] * cells + closest).ravel(), None, (count + 1) * cells)
         return counts.reshape(-1, cells)[:-1].astype(float)
 
@@ -52,16 +54,24 @@ def squared_norms(rows: Floats) -> Floats:
 
 
 def _nearest_neighbours(points: Floats) -> Integers:
-    """Return the (neighbours, rows) nearest other rows, among as many first rows as are cheap."""
-    count = min(_MOST_DISTANCES // len(points), len(points))
-    norms, nearest = squared_norms(points)[:, None], []
-    rows = np.hstack([points, norms, np.ones_like(norms)])
-    to_distance = np.hstack([-2 * points, np.ones_like(norms), norms])[:count].T
-    for block in blocks(len(rows), _BLOCK_ROWS):
-        distances = np.abs(rows[block] @ to_distance, dtype=np.float32)
-        np.fill_diagonal(distances[:, block], np.inf)
+    """Return the (neighbours, rows) nearest other rows, among as many rows as are cheap."""
+    norms = squared_norms(points)[:, None]
+    left = np.hstack([points, norms, np.ones_like(norms)])
+    right = np.hstack([-2 * points, np.ones_like(norms), norms])  # left @ right.T is a distance.
+    chosen = np.arange(min(_MOST_DISTANCES // len(points), len(points)))
+    if len(chosen) < len(points) and points.shape[1] >= _MANY_COLUMNS:
+        # Random rows can miss a small cluster, whose rows are then the farthest from all of them.
+        random = len(chosen) - len(chosen) // 4
+        uncovered = (right[:random] @ left[random:].T).min(axis=0)
+        chosen[random:] = random + np.argsort(-uncovered)[: len(chosen) - random]
+
+    right, indices, nearest = right[chosen].T, np.arange(len(chosen), dtype=np.int32), []
+    for block in blocks(len(points), _BLOCK_ROWS):
+        distances = np.abs(left[block] @ right, dtype=np.float32)
+        own = np.flatnonzero((block.start <= chosen) & (chosen < block.stop))
+        distances[chosen[own] - block.start, own] = np.inf
         # With its index in a distance's last bits, a plain partition does, at thrice the speed.
-        keys = distances.view(np.int32) & -_INDEX_RANGE | np.arange(count, dtype=np.int32)
+        keys = distances.view(np.int32) & -_INDEX_RANGE | indices
         keys.partition(_NEIGHBOURS - 1)
         nearest.append(np.sort(keys[:, :_NEIGHBOURS]) % _INDEX_RANGE)
-    return np.vstack(nearest).T.copy()
+    return chosen[np.vstack(nearest).T.copy()]

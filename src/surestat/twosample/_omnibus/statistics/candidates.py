@@ -37,7 +37,7 @@ WEIGHTS = {
     "fine structure": 7,
     "neighbourhoods": 6,
     "one cluster": 10,
-    "one small cluster": 6,
+    "one small cluster": 15,
     "noise": 5,
     "local noise": 2.5,
     "row sizes": 3,

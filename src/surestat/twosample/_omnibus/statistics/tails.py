@@ -23,7 +23,8 @@ _OF_FREQUENCY = ("rare", "missing", "repeated row")
 _RAREST = 2
 _JUMP, _FAR = 1.6, 4.0
 
-_SIZES = np.round(8 * 1.5 ** np.arange(20)).astype(int)
+GROWTH = 1.7  # from the size of one tail to that of the next
+_SIZES = np.round(10 * GROWTH ** np.arange(14)).astype(int)
 _FEWEST_ROWS = 5
 _SIZE_STEP = 1.2  # Tails whose sizes are within this factor share one deviance.
 

@@ -49,7 +49,7 @@ _ROWS_A_VARIABLE = 3
 # A tail holds at most a tenth of the rows. Beyond these sizes, smooth features see the change.
 _TAIL_SHARES = (0.001, 0.1)
 _TAIL_ROWS = (600, 5000)
-_NARROW = 24  # With more variables than this, the tails shrink in proportion.
+_NARROW = 16  # With more variables than this, the tails shrink in proportion.
 _ROW_HASH = 1_099_511_628_211  # The 64-bit prime of the Fowler-Noll-Vo hash.
 
 

@@ -24,13 +24,15 @@ from surestat.twosample._omnibus.features.surprise.variables import GAP, Text
 
 _LARGEST_RESIDUAL = 4.0  # Beyond it, the tail counts take over.
 _QUANTILES = (0.5, 0.25, 0.75)
-_SMALLEST_LEVEL = 0.04
+_SMALLEST_LEVEL, _LARGEST_LEVEL, _LARGEST_SIDE = 0.04, 0.6, 0.45  # shares of the rows
+_MOST_OVERLAP = 0.9  # A pair that holds more of one condition's rows says nothing new.
 _FEWEST_ROWS = 40
 _FEWEST_GAPS = 20
 _MOST_PRODUCTS = 2**23  # of pairs of conditions and rows, in the screening
 _CONDITIONS = (28, 48)
 _PAIRS = 256
-_MOST_TARGETS = 24
+_STANDS_OUT = 4.0  # a squared z-score of the pooled residuals
+_MOST_TARGETS = 20
 _BLOCK_ROWS = 256
 
 
@@ -83,13 +85,18 @@ def fit_segments(model: SurpriseModel, fitted: FittedRows) -> Segments:
     weights = np.vstack([np.ones(rows, np.float32), responses])
     counts, *sums = expand @ _pair_sums(masks[: len(identity)], weights) @ expand.T
     alone = counts.diagonal()
-    is_new = (counts >= _FEWEST_ROWS) & (counts < 0.9 * np.minimum.outer(alone, alone))
+    is_new = (counts >= _FEWEST_ROWS) & (counts < _MOST_OVERLAP * np.minimum.outer(alone, alone))
+    # Half of a number's range is left to the covariances, which see a change there well.
+    is_level = np.array([False, *(condition.relation == "=" for condition in conditions)])
+    is_tested_alone = alone <= np.where(is_level, _LARGEST_LEVEL, _LARGEST_SIDE) * rows
     chosen = []
     for t, (j, _) in enumerate(targets):
         allowed = (owners != j) & (alone >= _FEWEST_ROWS)
         a, b = np.nonzero(np.triu(is_new & allowed & allowed[:, None]))
-        best = np.argsort(-np.square(sums[t][a, b]) / counts[a, b])[: _PAIRS // len(targets)]
-        singles = np.flatnonzero(allowed & ((alone <= 0.6 * rows) | (owners < 0)))
+        squares = np.square(sums[t][a, b]) / counts[a, b]
+        stand_out = np.count_nonzero(squares > _STANDS_OUT * responses[t].var())
+        best = np.argsort(-squares)[: min(_PAIRS // len(targets), stand_out)]
+        singles = np.flatnonzero(allowed & is_tested_alone)
         first, second = np.r_[singles, a[best]], np.r_[0 * singles, b[best]]
         chosen.append(np.array([np.full(len(first), t), first, second]))
     return Segments(targets, responses, [None, *conditions], masks, np.hstack(chosen))

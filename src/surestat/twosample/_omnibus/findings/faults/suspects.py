@@ -13,12 +13,11 @@ from surestat.twosample._input.sample import Sample, stack, take
 from surestat.twosample._omnibus.features.fitting import Features
 from surestat.twosample._omnibus.features.surprise.scores import Exceedances, Score
 from surestat.twosample._omnibus.procedure import Outcome
-from surestat.twosample._omnibus.statistics.tails import deviance
+from surestat.twosample._omnibus.statistics.tails import GROWTH, deviance
 
 # A candidate is tested at the overall p-value, held within these bounds. So where
 # something else made the samples differ clearly, chance alone seldom names rows or segments.
 _LEVELS = (0.005, 0.02)
-_LEEWAY = 1.5  # The test tries few sizes, so the best may be this much larger than its own.
 _MOST_SUSPECTS = 5000
 _FEWEST_ROWS = 5
 # A fault puts nearly all of a tail in one sample. A shift of the whole column only tilts it.
@@ -164,7 +163,8 @@ def _rankings(
     for number, size in sizes.items():
         own = slice(*entries.scores.searchsorted([number, number + 1]))
         values, rows = entries.values[own], entries.rows[own]
-        least = values[min(int(_LEEWAY * size), len(values)) - 1]
+        # The test tries few sizes, so the best one may lie short of its next.
+        least = values[min(int(GROWTH * size), len(values)) - 1]
         is_broad = size > max(_BROAD_TAIL * sum(split), 4 * _FEWEST_ROWS)
         if gross_only or is_broad:
             least = max(least, _OUTLYING.get(scores[number].reason, -np.inf) * (1 + gross_only))
