@@ -36,7 +36,7 @@ def learn_kernels(
 
     Notes
     -----
-    Eight or more outputs of a `Convolution` with given lags share the work on the inputs, and the
+    Eight or more outputs of a `Convolution` share the work on the inputs, and the
     search for a prior. Their noise may have any spectrum. An output that needs more, for a gap of
     its own or a bad cell, is fitted by itself, and so are all if there are covariates or dates.
     """

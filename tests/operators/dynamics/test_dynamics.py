@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter1d
 
 from surestat import InputError, NoEstimateError
 from surestat.operators import (
@@ -185,3 +186,23 @@ def test_wide_and_long_tables_give_the_same_snapshots():
         snapshots_from_table(long)
     with pytest.raises(InputError, match="same 't' and 'x'"):
         snapshots_from_table(pd.concat([long, long]), position="x")
+
+
+@pytest.mark.parametrize("name", EQUATIONS)
+def test_a_stray_value_is_left_out_and_named(name):
+    operator, order, kernel, dt = EQUATIONS[name]
+    snapshots = noisy(solutions(name), 1e-3)
+    assert learn_dynamics(snapshots, operator, dt, order).left_out == ()
+    snapshots[1, 10, 20] = -999
+    fit = learn_dynamics(snapshots, operator, dt, order)
+    assert fit.left_out == ((1, 10, 20, -999),)
+    assert fit.relative_error(kernel) < 0.02
+    assert snapshots[1, 10, 20] == -999
+
+
+def test_noise_that_is_correlated_between_neighbours_widens_the_band():
+    operator, order, kernel, dt = EQUATIONS["aggregation"]
+    clean = solutions("aggregation")[0]
+    noises = (gaussian_filter1d(noisy(clean, 0.01, seed) - clean, 2) for seed in range(10))
+    fits = (learn_dynamics(clean + noise, operator, dt, order) for noise in noises)
+    assert np.mean([covered(fit, kernel) for fit in fits]) > 0.9

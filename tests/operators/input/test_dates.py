@@ -1,5 +1,6 @@
 import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -44,6 +45,7 @@ def expected():
         lambda table: table.set_index(table["date"].astype(str).rename(None))[["u"]],
         lambda table: table.rename(columns={"date": "when"}).drop(columns="f"),
         lambda table: pl.from_pandas(table),
+        lambda table: dd.from_pandas(table, 3, sort=False),
         lambda table: {name: table[name].to_numpy() for name in table},
     ],
 )
@@ -76,6 +78,7 @@ def test_series_are_matched_by_date():
         (RAIN[:397], HEAD[20:]),
         (RAIN[:397][::-1], HEAD[20:].sample(frac=1, random_state=0)),
         ({"u": RAIN[:397]}, HEAD[20:].to_frame("f")),
+        (pl.from_pandas(TABLE[:397][["date", "u"]]), pl.from_pandas(TABLE[20:][["f", "date"]])),
         ([RAIN[:397]], [HEAD[20:]]),
         (RAIN[:397].to_period("D"), HEAD[20:]),
         (RAIN[:397].tz_localize("UTC"), HEAD[20:].tz_localize("UTC").tz_convert("Asia/Tokyo")),
@@ -147,3 +150,9 @@ def test_a_signal_of_one_column_is_one_record():
     assert_allclose(fitted.predict(U[:, None]), by_position(fitted)[:, None])
     trials = [[part[:, None] for part in np.split(signal, 2)] for signal in (U, F)]
     assert learn_kernel(*trials, OPERATOR).records == 2
+
+
+def test_an_index_of_years_is_a_time_and_columns_may_be_numbered(expected):
+    years = pd.Index(range(1600, 2000), name="year")
+    u, f = pd.DataFrame(U, years), pd.Series(F, years)[3:]
+    assert_allclose(learn(u, f).kernel, expected.kernel, atol=1e-9)

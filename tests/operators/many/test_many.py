@@ -173,3 +173,11 @@ def test_a_few_outputs_are_fitted_exactly_as_by_learn_kernel():
         assert_array_equal(fit.kernel, learn_kernel(u, own, OPERATOR, covariates={"z": z}).kernel)
     with pytest.raises(InputError, match="give the outputs as a dict"):
         learn_kernels(u, f, OPERATOR)
+
+
+def test_automatic_lags_are_those_of_the_longest_response():
+    u, f, kernels = channels(lags=100)
+    fits = learn_kernels(u, dict(enumerate(f)), Convolution("auto"))
+    assert len(fitted_together(fits)) == 12
+    assert {len(fit.lags) for fit in fits.values()} == {128}
+    assert_allclose([fit.kernel[:100] for fit in fits.values()], kernels, atol=0.2)

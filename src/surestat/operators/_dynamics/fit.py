@@ -18,6 +18,7 @@ from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator, check_unknowns
 from surestat.operators._design.sums import Equations
 from surestat.operators._dynamics.scheme import Scheme
+from surestat.operators._dynamics.spikes import Spike, without_spikes
 from surestat.operators._dynamics.windows import MomentSums, Window, usable_points
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.evidence.search import evidence
@@ -67,6 +68,7 @@ class FittedDynamics:
     misfit: float
     observed: Floats
     fitted: Floats
+    left_out: tuple[Spike, ...]
     doubts: tuple[str, ...]
 
 
@@ -74,6 +76,7 @@ def fit_dynamics(
     operator: Operator, trajectories: list[Floats], dt: float, order: int, rng: np.random.Generator
 ) -> FittedDynamics:
     """Fit the derivative of this order to the operator applied to the snapshots."""
+    trajectories, spikes = without_spikes(trajectories)
     windows, count = _windows(operator, trajectories, dt, order)
     sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
     raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
@@ -88,13 +91,18 @@ def fit_dynamics(
     measured = (window.noise_sums(pilot, draws, rng) for window in windows)
     noise = reduce(add, track(measured, "Noise", len(windows)))
 
-    variance = float((noise.residual / noise.unit_residual).min())
+    whole, rough, in_blocks = noise.residual / noise.unit_residual
+    variance = float(min(whole, rough))
+    # Noise that is correlated between neighbours has more power in the long waves that count.
+    inflation = in_blocks / rough if in_blocks > _CHANCE * rough else 1.0
     excess = max(noise.residual[0] - _CHANCE * variance * noise.unit_residual[0], 0.0)
     lags, systematic = (
         operator._lags_for(count),
         _SYSTEMATIC_SHARE * (excess + noise.quadrature_error),
     )
-    whitened, estimate = _steadiest(sums, raw, variance * noise.covariance, systematic, lags)
+    whitened, estimate = _steadiest(
+        sums, raw, inflation * variance * noise.covariance, systematic, lags
+    )
 
     signal = max(raw.energy - variance * noise.unit_residual[0], 1e-12 * raw.energy)
     misfit, quadrature_error = np.sqrt(np.array([excess, noise.quadrature_error]) / signal)
@@ -110,6 +118,7 @@ def fit_dynamics(
         float(misfit),
         observed,
         fitted,
+        spikes,
         doubts,
     )
 

@@ -19,6 +19,8 @@ from surestat.operators._input.records import Stack
 
 # Test noise of this share of the field is small enough to act linearly, and far above rounding.
 _PERTURBATION = 1e-6
+# Correlation of the noise is seen up to about this many points apart.
+_BLOCK = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,8 @@ class NoiseSums(_Additive):
     covariance
         That of the estimating equations under unit noise.
     residual, unit_residual
-        The energy of the whitened errors, and of their high differences.
+        The energy of the whitened errors, of their high differences in time, and of those summed
+        over blocks of neighbouring points.
     quadrature_error
         The energy of the estimated error of Q.
     """
@@ -118,7 +121,9 @@ class Window:
     def _energies(self, values: Floats, rates: Floats) -> Floats:
         scheme = self.scheme
         errors = scheme.difference @ values - scheme.integral @ rates
-        return np.array([np.square(m @ errors).sum() for m in (scheme.whitening, scheme.roughness)])
+        rough = scheme.roughness @ errors
+        in_blocks = np.add.reduceat(rough, np.arange(0, rough.shape[-1], _BLOCK), axis=-1)
+        return np.array([np.square(e).sum() for e in (scheme.whitening @ errors, rough, in_blocks)])
 
 
 def usable_points(operator: Operator, snapshots: Floats) -> Mask:

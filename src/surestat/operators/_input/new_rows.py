@@ -36,6 +36,8 @@ def for_new_rows(
     predict: Predictor, fitted: Records, dimensions: int, u: Any, covariates: Any
 ) -> Any:
     """Return `predict` of new inputs in their own form and order: an array, a list or Dask."""
+    if is_partitioned(u) and hasattr(u, "columns"):
+        u = u.compute()  # a Dask frame
     tables = list(u) if isinstance(u, list | tuple) else [u]
     if dimensions == 1 and covariates is None and tables and _is_table(tables[0], fitted):
         return _for_tables(predict, fitted, tables)

@@ -1,17 +1,26 @@
 """From the arrays, series, dicts and frames that users pass as u and f to records.
 
-Rows are matched by date if any signal is a pandas object with dates as its index, and by
-position otherwise.
+Rows are matched by date if any signal has dates, as a pandas index or as a column of its frame,
+and by position otherwise.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from surestat._core.checks import find_column, listing
-from surestat._core.data.columns import Column, has_names, to_array, to_column, to_columns
+from surestat._core.data.columns import (
+    Column,
+    column_names,
+    has_names,
+    to_array,
+    to_column,
+    to_columns,
+)
 from surestat._core.data.partitions import Partitions, is_partitioned
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
@@ -26,24 +35,26 @@ from surestat.operators._input.covariates import check_levels, encode
 from surestat.operators._input.grid import stacked_rows, step_of, to_recordings
 from surestat.operators._input.outputs import Outputs
 from surestat.operators._input.records import Records, Stack
-from surestat.operators._input.times import Clock, to_times
+from surestat.operators._input.times import JITTER, Clock, is_time_name, to_times
 
 UNLABELLED = object()
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
-    """A signal as given, and the pandas object whose index it has, or a list of one per record."""
+    """A signal as given, and its column of dates or the pandas objects whose indexes it has."""
 
     values: Any
     indexed: Any
 
     def times(self, source: str) -> list[Column] | None:
         """Return the times of each record, if all have them."""
+        if isinstance(self.indexed, Column):
+            return [to_times(self.indexed)]
         listed = self.indexed if isinstance(self.indexed, list | tuple) else [self.indexed]
         columns = []
         for record in listed:
-            if (column := index_times(record, source)) is None:
+            if (column := index_times(record, source) or _counted_times(record)) is None:
                 return None
             columns.append(to_times(column))
         return columns or None
@@ -108,13 +119,14 @@ def named_signals(
     if isinstance(data, Mapping):
         signals = {name: Signal(values, values) for name, values in data.items()}
     else:
-        columns = to_columns(data, source, names)
+        dates = _date_column(data, source)
+        columns = [c for c in to_columns(data, source, names) if not dates or c.name != dates.name]
         if others := [column.name for column in columns if column.kind in ("date", "category")]:
             raise InputError(
                 f"In {source}, {listing(others)} is not numeric. For a table with times or record "
                 "labels, use learn_kernel_from_table."
             )
-        signals = {column.name: Signal(column.values, data) for column in columns}
+        signals = {column.name: Signal(column.values, dates or data) for column in columns}
     if not signals:
         raise InputError(
             f"{source} holds no input or output; give a record, records, or a dict of them."
@@ -129,7 +141,11 @@ def named_covariates(covariates: Any, like: Any) -> dict[Hashable, Signal]:
     if isinstance(covariates, Mapping):
         return {name: Signal(values, values) for name, values in covariates.items()}
     if has_names(covariates):
-        return {c.name: Signal(c, covariates) for c in to_columns(covariates, "covariates")}
+        dates = _date_column(covariates, "covariates")
+        columns = [
+            c for c in to_columns(covariates, "covariates") if not dates or c.name != dates.name
+        ]
+        return {column.name: Signal(column, dates or covariates) for column in columns}
     shape = getattr(covariates, "shape", ())
     if len(shape) == 2 and not is_record_list(like, 1) and np.shape(like)[1:] in ((), (1,)):
         columns = to_array(covariates, "covariates").T
@@ -188,7 +204,7 @@ def dated_rows(signals: Mapping[str, Signal]) -> tuple[Clock, list[Floats]] | No
     check_zones(signal.indexed for signal in signals.values())
     (lender, shared), *others = dated.items()
     if len({own[0].kind for own in dated.values()}) > 1:
-        raise InputError(f"Of {listing(dated)}, some are indexed by dates and some by durations.")
+        raise InputError(f"Of {listing(dated)}, some are indexed by dates and some by numbers.")
     differ = any(not _same_times(own, shared) for _, own in others)
     if differ and (undated := [source for source in signals if source not in dated]):
         raise InputError(
@@ -209,6 +225,26 @@ def dated_rows(signals: Mapping[str, Signal]) -> tuple[Clock, list[Floats]] | No
         sources.append([(t, np.zeros(len(t))) for t, _ in sources[0]])
     rows = [stacked_rows(record) for record in zip(*sources, strict=True)]
     return Clock(shared[0].name, shared[0].kind == "date", step_of(rows)), rows
+
+
+def _date_column(frame: Any, source: str) -> Column | None:
+    """Return a frame's column of dates, if it has exactly one."""
+    column_names(frame, source)  # refuses repeated names
+    schema = nw.from_native(frame).schema
+    names = [name for name, kind in schema.items() if kind in (nw.Date, nw.Datetime)]
+    return to_columns(frame, source, names)[0] if len(names) == 1 else None
+
+
+def _counted_times(data: Any) -> Column | None:
+    """Return a pandas index of evenly spaced numbers that is named as a time, such as "year"."""
+    if not (is_pandas_series(data) or is_pandas_dataframe(data)) or len(data) < 2:
+        return None
+    index = data.index
+    if index.dtype.kind not in "iuf" or not is_time_name(index.name):
+        return None
+    times = to_times(Column(index.name, "number", np.nan_to_num(index.to_numpy(dtype=float))))
+    steps = np.diff(np.sort(times.values))
+    return times if steps[0] > 0 and np.allclose(steps, steps[0], JITTER, 0) else None
 
 
 def _same_times(first: list[Column], second: list[Column]) -> bool:

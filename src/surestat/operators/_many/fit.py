@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from surestat._core.types import Floats, Integers
-from surestat.operators._design.operator import Operator
+from surestat.operators._design.operator import MAX_UNKNOWNS, Operator
 from surestat.operators._design.residuals import Coefficients
 from surestat.operators._design.stencils import Convolution
 from surestat.operators._design.sums import Equations
@@ -46,8 +46,8 @@ _FEWEST_OUTPUTS = 8
 _ROWS_PER_UNKNOWN = 20
 # and ignores the ends of the records, which must so be this many stencils long.
 _STENCILS_PER_RECORD = 3
-# A tail is followed by doubling the lags, this often at most.
-_DOUBLINGS = 2
+# A tail is followed by doubling the lags this often at most, and automatic lags twice more.
+_DOUBLINGS, _FIRST_AUTOMATIC_LAGS = 2, 32
 _SHORTEST_SEGMENT = 1024
 # A residual may be a bad cell if it is this many standard deviations, and this share of them all.
 _FAR, _INFLUENTIAL = 8.0, 0.01
@@ -82,13 +82,22 @@ def fit_together(operator: Operator, outputs: Outputs, options: Options) -> dict
     if not isinstance(operator, Convolution) or not _can_share(operator, outputs, options):
         return {}
     sizes = outputs.records.pieces.sum(_Sizes.of)
+    automatic = None in operator._asked_lags(outputs.records.inputs)
+    lags = range(_FIRST_AUTOMATIC_LAGS) if automatic else operator.lags
     fits: dict[int, FittedKernel] = {}
-    pending, lags = list(range(len(outputs.names))), operator.lags
-    for _ in range(1 + _DOUBLINGS):
-        if not pending or sizes.points < _STENCILS_PER_RECORD * len(lags) * sizes.records:
+    pending = list(range(len(outputs.names)))
+    for _ in range(1 + _DOUBLINGS + 2 * automatic):
+        too_many = len(lags) * len(outputs.records.inputs) > MAX_UNKNOWNS
+        if too_many or sizes.points < _STENCILS_PER_RECORD * len(lags) * sizes.records:
             break
-        found, pending = _Round(operator, lags, outputs, options, sizes).fit(pending)
+        reported = operator._with_lags(lags) if automatic else operator
+        found, longer = _Round(reported, lags, outputs, options, sizes).fit(pending)
         fits |= found
+        if not longer:
+            break
+        # Automatic lags are the same for all, as a weak output cannot show how far it reaches.
+        pending = pending if automatic else longer
+        fits = {index: fit for index, fit in fits.items() if index not in longer}
         lags = range(lags.start, lags.stop + len(lags))
     return fits
 
@@ -103,7 +112,7 @@ def _can_share(operator: Convolution, outputs: Outputs, options: Options) -> boo
         and usual
         and not (dated or records.levels)
         and operator._built_in
-        and set(operator._asked_lags(records.inputs)) == {operator.lags}
+        and set(operator._asked_lags(records.inputs)) in ({operator.lags}, {None})
         and operator.lags.step == 1
         and not (options.is_on(options.outliers) and extreme_inputs(outputs.of(0)))
     )

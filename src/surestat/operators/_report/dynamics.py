@@ -11,6 +11,7 @@ from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator
 from surestat.operators._design.passes import apply_kernel
 from surestat.operators._dynamics.fit import FittedDynamics
+from surestat.operators._dynamics.spikes import Spike
 from surestat.operators._input.records import Stack
 from surestat.operators._input.snapshots import to_fields
 from surestat.operators._report import wording
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _PREMISES = (
     "that the snapshots solve the equation on this grid, that the lags span the kernel, and that "
-    "the noise is an error of measurement, independent between points and between snapshots"
+    "the noise is an error of measurement, independent between snapshots and between distant points"
 )
 
 
@@ -43,6 +44,8 @@ class DynamicsFit(KernelEstimate):
         What the equation leaves unexplained beyond that noise, as a share of the change.
     snapshots, trajectories
         How many snapshots were fitted, in how many unbroken runs.
+    left_out
+        The values taken for faults, each with its `trajectory`, `snapshot`, `point` and `value`.
     """
 
     order: int
@@ -51,6 +54,7 @@ class DynamicsFit(KernelEstimate):
     misfit: float
     snapshots: int
     trajectories: int
+    left_out: tuple[Spike, ...]
     _fitted: FittedDynamics
 
     def predict(self, u: Any) -> Floats:
@@ -79,6 +83,8 @@ class DynamicsFit(KernelEstimate):
             f"{self.misfit:.1%} of their change.",
             self.identifiability.words(),
         ]
+        if self.left_out:
+            notes.insert(0, wording.spikes(self.left_out))
         if self._is_alive_at_the_last_lag():
             notes.append("The kernel has not died out at the last lag; try more lags.")
         answer = f"{wording.doubts(self._fitted.doubts)} {answer}".lstrip()
@@ -122,6 +128,7 @@ def to_dynamics_result(
         misfit=fitted.misfit,
         snapshots=snapshots,
         trajectories=len(trajectories),
+        left_out=fitted.left_out,
         _fitted=fitted,
     )
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from surestat._core.checks import listing
 from surestat._core.reporting.summary import Table, format_number
 from surestat.operators._design.stencils import Convolution
+from surestat.operators._dynamics.spikes import Spike
 from surestat.operators._input.records import ROW
 from surestat.operators._input.times import Clock
 from surestat.operators._model.fitted import BadCell, FittedKernel, Term
@@ -139,10 +140,24 @@ def bad_cells(fitted: FittedKernel, clock: Clock | None) -> str:
         record = f" of record {cell.record!r}" * (fitted.records > 1 and cell.record is not None)
         return f"{cell.column!r} = {format_number(cell.value)} at {when}{record}"
 
-    more = f", and {len(cells) - _CELLS_NAMED:,} more" * (len(cells) > _CELLS_NAMED)
+    return _left_out(list(map(place, cells)))
+
+
+def spikes(cells: Sequence[Spike]) -> str:
+    """Name the values of snapshots that were left out."""
+    return _left_out(
+        [
+            f"{format_number(value)} at point {point}, snapshot {snapshot}, trajectory {run}"
+            for run, snapshot, point, value in cells
+        ]
+    )
+
+
+def _left_out(places: Sequence[str]) -> str:
+    more = f", and {len(places) - _CELLS_NAMED:,} more" * (len(places) > _CELLS_NAMED)
     return (
-        f"{len(cells):,} {'cells were' if len(cells) > 1 else 'cell was'} left out as far from all "
-        f"that the other data imply: {', '.join(map(place, cells[:_CELLS_NAMED]))}{more}."
+        f"{len(places):,} {'cells were' if len(places) > 1 else 'cell was'} left out as far from "
+        f"all that the other data imply: {', '.join(places[:_CELLS_NAMED])}{more}."
     )
 
 
