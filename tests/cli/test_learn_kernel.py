@@ -94,6 +94,7 @@ def test_refusals(run, options, message):
     assert message in " ".join(done.err.split())
 
 
+@pytest.mark.slow
 def test_groundwater(run):
     table = pl.read_csv(data_file("operators/groundwater_nb1.csv"), infer_schema_length=None)
     early = table.filter(pl.col("date") < "2005")

@@ -27,6 +27,10 @@ _SMALL = 0.05
 _SMOOTH, _EXACT = 0.1, 1e-8
 # The rows for which the whole residual stands, when it does not average out.
 _RESIDUAL_ROWS = 2
+# The span may hold more noise than the residual implies. Filtered noise does that too, so the sharp
+# estimate must also be larger than the cautious one, or some of its standard errors apart.
+_INFLATED, _WILD = 2.5, 1.5
+_VERY_INFLATED, _APART = 10.0, 1.3
 
 
 def guard_against_misfit(
@@ -42,16 +46,18 @@ def guard_against_misfit(
         return None
     left_open = estimator(_in_span(whitened, averages_out=True))
     inflation = left_open.noise_variance / estimate.noise_variance
-    if inflation < 2.5:
+    if inflation < _INFLATED:
         return None
     equations = _in_span(raw, averages_out=False)
     cautious, weights = estimator(equations), exploration_of(raw.normal)
-    # Filtered noise inflates the variance too, but then the two estimates agree. These bounds
-    # separated 48 fits to forward differences from 72 to exact or noisy data.
-    wild = weights @ estimate.kernel**2 > 1.5**2 * (weights @ cautious.kernel**2)
+    wild = weights @ estimate.kernel**2 > _WILD**2 * (weights @ cautious.kernel**2)
     known = cautious.stderr > 0
     distance = np.mean(((estimate.kernel - cautious.kernel)[known] / cautious.stderr[known]) ** 2)
-    return (equations, cautious) if wild or (inflation > 10 and distance > 1.3**2) else None
+    return (
+        (equations, cautious)
+        if wild or (inflation > _VERY_INFLATED and distance > _APART**2)
+        else None
+    )
 
 
 def _in_span(equations: Equations, *, averages_out: bool) -> Equations:

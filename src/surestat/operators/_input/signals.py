@@ -148,8 +148,8 @@ def named_covariates(covariates: Any, like: Any) -> dict[Hashable, Signal]:
         return {column.name: Signal(column, dates or covariates) for column in columns}
     shape = getattr(covariates, "shape", ())
     if len(shape) == 2 and not is_record_list(like, 1) and np.shape(like)[1:] in ((), (1,)):
-        columns = to_array(covariates, "covariates").T
-        return {f"covariate {i}": Signal(column, None) for i, column in enumerate(columns)}
+        matrix = to_array(covariates, "covariates")
+        return {f"covariate {i}": Signal(column, None) for i, column in enumerate(matrix.T)}
     name = None if is_partitioned(covariates) else getattr(covariates, "name", None)
     return {name or "covariate": Signal(covariates, covariates)}
 

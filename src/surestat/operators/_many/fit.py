@@ -51,6 +51,9 @@ _DOUBLINGS, _FIRST_AUTOMATIC_LAGS = 2, 32
 _SHORTEST_SEGMENT = 1024
 # A residual may be a bad cell if it is this many standard deviations, and this share of them all.
 _FAR, _INFLUENTIAL = 8.0, 0.01
+# A chi-square is too large beyond this multiple of its mean, which allows for the error of a shared
+# spectrum, plus this many standard deviations.
+_VARIANCE_SLACK, _LACK_OF_FIT = 1.2, 5.0
 # Data this exact are fitted one by one, where a systematic error is looked for.
 _EXACT = 1e-8
 
@@ -254,7 +257,7 @@ class _Weighted:
             self.members, self.moments, self.noise_sds, estimates, strict=True
         ):
             left = moments - self.design @ estimate.kernel / sd
-            if left @ left < 1.2 * count + 5 * np.sqrt(2 * count):
+            if left @ left < _VARIANCE_SLACK * count + _LACK_OF_FIT * np.sqrt(2 * count):
                 energy = sd**2 * (moments @ moments + rows - count)
                 yield (
                     int(index),

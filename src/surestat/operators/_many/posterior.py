@@ -26,6 +26,8 @@ Shape = tuple[Correlation, Envelope]
 
 # Each output averages this many priors at most, and none with less than this of the top weight.
 _AVERAGED, _LEAST_WEIGHT = 4, 1e-3
+# Stopping EM early keeps priors that fit almost equally well in the average.
+_EM_STEPS = 10
 
 
 class SharedPosterior:
@@ -106,7 +108,7 @@ def prior_weights(posteriors: Iterable[SharedPosterior]) -> Floats:
     scores = np.array([posterior.scores for posterior in posteriors]).T
     evidences = np.exp(np.maximum((scores.min(axis=1, keepdims=True) - scores) / 2, -50))
     shares = np.ones(scores.shape[1])
-    for _ in range(10):
+    for _ in range(_EM_STEPS):
         weights = evidences * shares
         weights /= weights.sum(axis=1, keepdims=True)
         shares = weights.sum(axis=0) + 1 / 2  # Jeffreys' prior rules none out

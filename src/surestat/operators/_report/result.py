@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 _FREQUENCIES = 257
 # A tail is worth a mention once it holds this share of the whole response.
 _TAIL_SHARE = 0.05
+# The gain is left to the prior if this share of it lies in directions that the inputs never excite.
+_UNEXCITED_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -302,12 +304,13 @@ class KernelFit(KernelEstimate):
             return True
         modes = report.spectrum.eigenvectors.reshape(len(self.inputs), len(self.lags), -1)
         weights = modes[index].sum(axis=0) ** 2
-        return bool(weights[report.rank :].sum() < weights.sum() / 10)
+        return bool(weights[report.rank :].sum() < _UNEXCITED_SHARE * weights.sum())
 
     def _responds(self) -> bool:
         """Whether the kernel stands out from the noise, at some lag or as a whole."""
         estimate, dof = self._fitted.estimate, self.identifiability.effective_dof
         signal = estimate.kernel @ self._fitted.whitened.normal @ estimate.kernel
+        # Without a response this is at most a chi-square. The bound is four deviations above it.
         as_a_whole = signal / estimate.noise_variance > dof + 4 * np.sqrt(2 * dof + 8)
         return bool(as_a_whole or (np.abs(self.kernel) > 2 * self.stderr).any())
 
