@@ -17,6 +17,7 @@ from surestat.operators import (
     learn_kernel,
     snapshots_from_table,
 )
+from surestat.operators._dynamics.continuum import SixthOrderAggregation
 from surestat.operators._dynamics.scheme import Scheme
 from surestat.operators._dynamics.windows import Window
 from tests.operators.dynamics.trajectories import EQUATIONS, KERNEL, LAGS, POINTS, noisy, solve
@@ -206,3 +207,17 @@ def test_noise_that_is_correlated_between_neighbours_widens_the_band():
     noises = (gaussian_filter1d(noisy(clean, 0.01, seed) - clean, 2) for seed in range(10))
     fits = (learn_dynamics(clean + noise, operator, dt, order) for noise in noises)
     assert np.mean([covered(fit, kernel) for fit in fits]) > 0.9
+
+
+def test_sixth_order_slopes_are_those_of_the_continuum_and_are_chosen_for_it():
+    x, lags = np.arange(POINTS)[:, None] / LAGS, np.arange(2, 6) / LAGS
+    wave = 4 * np.pi * LAGS / POINTS
+    u, slope = (lambda at: np.sin(wave * at)), (lambda at: wave * np.cos(wave * at))
+    exact = (slope(x - lags) - slope(x + lags)) * u(x) + (u(x - lags) - u(x + lags)) * slope(x)
+    some = SixthOrderAggregation(range(2, 6), 1 / LAGS, "periodic")
+    assert_allclose(some.features(u(x).ravel()), exact, atol=1e-6)
+    operator, order, kernel, dt = EQUATIONS["aggregation"]
+    smooth = SixthOrderAggregation(LAGS, 1 / LAGS, "periodic")
+    fit = learn_dynamics(noisy(solve(smooth, order, kernel, dt), 1e-3), operator, dt)
+    assert fit.relative_error(kernel) < 0.01
+    assert "Slopes of sixth order" in " ".join(str(fit).split())

@@ -6,9 +6,11 @@ by the number of rows, because it does not average out.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from operator import add
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from surestat._core.execution.progress import track
 from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator, check_unknowns
 from surestat.operators._design.sums import Equations
+from surestat.operators._dynamics.continuum import discretisations
 from surestat.operators._dynamics.scheme import Scheme
 from surestat.operators._dynamics.spikes import Spike, without_spikes
 from surestat.operators._dynamics.windows import MomentSums, Window, usable_points
@@ -40,6 +43,8 @@ _ACCURACIES = (1e-5, 1e-4, 1e-3, 1e-2)
 _STEADY = 2.0
 # With so few rows of known noise, the evidence can find a systematic error that the fit absorbs.
 _NOISE_ROWS = 2
+# Another discretisation is taken if it lowers minus twice the log likelihood by this much.
+_CLEAR = 10.0
 # Relative errors above this withdraw the guarantee.
 _TOLERATED_ERROR = 0.05
 
@@ -50,6 +55,8 @@ class FittedDynamics:
 
     Attributes
     ----------
+    operator
+        The discretisation that was fitted.
     raw, whitened
         The normal equations of weighted least squares, and those that the estimator saw.
     noise_sd
@@ -60,6 +67,7 @@ class FittedDynamics:
         The mean rate of change at each point of the first window.
     """
 
+    operator: Operator
     lags: range
     estimate: Estimate
     raw: Equations
@@ -77,16 +85,16 @@ def fit_dynamics(
 ) -> FittedDynamics:
     """Fit the derivative of this order to the operator applied to the snapshots."""
     trajectories, spikes = without_spikes(trajectories)
-    windows, count = _windows(operator, trajectories, dt, order)
-    sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
-    raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
-    changes = any(np.nanmax(np.abs(np.diff(window.snapshots, axis=0))) for window in windows)
-    if not (changes and raw.energy > 0 and np.trace(raw.normal) > 0):
-        raise NoEstimateError(
-            "The snapshots do not change in time, or are flat in space, so they say nothing about "
-            "the kernel."
-        )
-    pilot = np.linalg.solve(raw.normal + 1e-12 * np.trace(raw.normal) * np.eye(count), raw.moment)
+    first, *others = discretisations(operator)
+    best = _least_squares(first, trajectories, dt, order)
+    for other in others:
+        with suppress(NoEstimateError):  # its wider stencil may not fit
+            rival = _least_squares(other, trajectories, dt, order)
+            best = (
+                rival if best.raw.rows * np.log(best.variance / rival.variance) > _CLEAR else best
+            )
+    windows, sums, raw, pilot, _ = best
+    count = len(pilot)
     draws = -(-_SAMPLES_PER_LAG * count // sum(len(window.snapshots) for window in windows))
     measured = (window.noise_sums(pilot, draws, rng) for window in windows)
     noise = reduce(add, track(measured, "Noise", len(windows)))
@@ -110,6 +118,7 @@ def fit_dynamics(
     doubts = tuple(_doubts(misfit, quadrature_error, single))
     observed, fitted = _mean_rates(windows[0], estimate.kernel)
     return FittedDynamics(
+        windows[0].operator,
         lags,
         estimate,
         raw,
@@ -121,6 +130,31 @@ def fit_dynamics(
         spikes,
         doubts,
     )
+
+
+class _Pilot(NamedTuple):
+    """The windows with their sums, and the kernel and residual variance of least squares."""
+
+    windows: list[Window]
+    sums: MomentSums
+    raw: Equations
+    kernel: Floats
+    variance: float
+
+
+def _least_squares(operator: Operator, trajectories: list[Floats], dt: float, order: int) -> _Pilot:
+    windows = _windows(operator, trajectories, dt, order)
+    sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
+    raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
+    changes = any(np.nanmax(np.abs(np.diff(window.snapshots, axis=0))) for window in windows)
+    if not (changes and raw.energy > 0 and np.trace(raw.normal) > 0):
+        raise NoEstimateError(
+            "The snapshots do not change in time, or are flat in space, so they say nothing about "
+            "the kernel."
+        )
+    ridge = 1e-12 * np.trace(raw.normal) * np.eye(len(raw.normal))
+    kernel = np.linalg.solve(raw.normal + ridge, raw.moment)
+    return _Pilot(windows, sums, raw, kernel, raw.residual(kernel) / raw.rows)
 
 
 def _steadiest(
@@ -138,7 +172,11 @@ def _steadiest(
         )
         design, moments = whitening @ sums.jacobian, whitening @ sums.moments
         equations = whitened_equations(design, moments, _NOISE_ROWS, _NOISE_ROWS)
-        fits.append((equations, evidence(equations, lags, 1)))
+        estimate = evidence(equations, lags, 1)
+        if estimate.noise_variance < 1:  # there may be more noise than was measured, but not less
+            equations = whitened_equations(design, moments, raw.rows, raw.rows)
+            estimate = evidence(equations, lags, 1)
+        fits.append((equations, estimate))
     spreads = np.array([np.diag(raw.normal) @ estimate.stderr**2 for _, estimate in fits])
     return fits[np.argmax(spreads <= _STEADY * spreads.min())]
 
@@ -161,10 +199,8 @@ def _doubts(misfit: float, quadrature_error: float, single: bool) -> Iterator[st
         )
 
 
-def _windows(
-    operator: Operator, trajectories: list[Floats], dt: float, order: int
-) -> tuple[list[Window], int]:
-    """Cut the trajectories into windows, and count the lags."""
+def _windows(operator: Operator, trajectories: list[Floats], dt: float, order: int) -> list[Window]:
+    """Cut the trajectories into windows."""
     usable = [run for run in trajectories if len(run) > order]
     if not usable:
         longest = max(map(len, trajectories), default=0)
@@ -184,7 +220,7 @@ def _windows(
             "No point has its whole stencil observed in consecutive snapshots. Use fewer lags, "
             "fill the gaps, or name the boundary if the field is periodic or zero beyond its ends."
         )
-    return windows, count
+    return windows
 
 
 def _cut(operator: Operator, order: int, lags: int, run: Floats) -> list[Floats]:

@@ -60,7 +60,7 @@ class DynamicsFit(KernelEstimate):
     def predict(self, u: Any) -> Floats:
         """Return the derivative R_phi[u] for one snapshot or an array of them, in their shape."""
         fields = to_fields(u, self.operator._dimensions)
-        (rates,) = apply_kernel(self.operator, self.kernel, [Stack((fields,), fields)])
+        (rates,) = apply_kernel(self._fitted.operator, self.kernel, [Stack((fields,), fields)])
         return rates.reshape(np.shape(u))
 
     def summary(self) -> Summary:
@@ -83,6 +83,10 @@ class DynamicsFit(KernelEstimate):
             f"{self.misfit:.1%} of their change.",
             self.identifiability.words(),
         ]
+        if self._fitted.operator is not self.operator:
+            notes[0] += (
+                " Slopes of sixth order fit them better than central differences, and are used."
+            )
         if self.left_out:
             notes.insert(0, wording.spikes(self.left_out))
         if self._is_alive_at_the_last_lag():
