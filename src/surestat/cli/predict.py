@@ -180,10 +180,9 @@ def _holds_classes(target: "pl.Series") -> bool:
 
 def _boolean_words(target: "pl.Series", cells: "pl.Series") -> dict[bool, str]:
     """Return the file's own words for true and false, such as yes and no."""
-    first = [target.index_of(value) for value in (False, True)]
-    if None in first or cells.dtype == target.dtype:
+    if cells.dtype == target.dtype or target.drop_nulls().n_unique() < 2:
         return {}
-    return {value: cells[row].strip() for value, row in zip((False, True), first, strict=True)}
+    return {value: cells.filter(target == value)[0].strip() for value in (False, True)}
 
 
 def _column(name: str, words: dict[bool, str], table: "pl.DataFrame") -> "pl.Series":

@@ -111,6 +111,18 @@ def test_labels_keep_their_type(labels, container):
     assert repr(fitted.predict([[0.0], [27.0]]).tolist()) == repr(labels)
 
 
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()])
+def test_rows_sorted_by_class_are_covered(estimator):
+    shares = []
+    for seed in range(100):
+        X, y, _ = parts(240, seed)
+        X, y = X[["a", "b"]].to_numpy(), y.to_numpy()
+        order = y[:40].argsort()
+        fitted = ConformalClassifier(estimator).fit(X[order], y[order])
+        shares.append(fitted.predict_set(X[40:])[fitted.classes_ == y[40:, None]].sum() / 200)
+    assert abs(np.mean(shares) - 0.9) < 4 * np.std(shares) / np.sqrt(len(shares))
+
+
 def test_too_few_rows_give_every_class():
     X, y, _ = parts(30)
     with pytest.warns(SurestatWarning, match="99 scored training rows.* there are 9"):

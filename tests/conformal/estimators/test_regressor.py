@@ -264,6 +264,18 @@ def test_a_level_that_is_rare_or_unseen_gets_the_whole_line():
     assert np.isfinite(intervals).tolist() == [[True, True], [False, False], [False, False]]
 
 
+def test_later_dates_withdraw_the_guarantee(model):
+    X, _ = sales(200, seed=12)
+    result = model.assess(X.assign(sold=X["sold"] + pd.Timedelta(days=1000)))
+    assert (result.guarantee.kind, result.shifted_columns) == ("none", ("sold",))
+
+
+def test_threads_do_not_change_the_answer():
+    X, y = sales(1200)
+    one, two = (ConformalRegressor(n_jobs=k).fit(X[:300], y[:300]) for k in (1, 2))
+    assert_allclose(one.predict_interval(X), two.predict_interval(X), rtol=1e-10)
+
+
 def test_the_result(model):
     check_result(model.assess(*sales(100, seed=12), by="town"))
 

@@ -45,7 +45,7 @@ class Calibrations(Generic[C]):
         scored: Integers,
     ) -> None:
         self.usual = calibrate(take_rows(data, scored), target[scored], groups[scored])
-        self.complete: Mask = ~find_gaps(data).any(axis=0)
+        self.complete: Mask = find_gaps(data).sum(axis=0) == 0
         self._calibrate, self._columns = calibrate, blankable_columns(data)
         kept = scored[places_in_group(groups[scored]) < _MOST_RESCORED]
         self._data, self._target, self._groups = take_rows(data, kept), target[kept], groups[kept]

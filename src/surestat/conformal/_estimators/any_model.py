@@ -147,6 +147,7 @@ class AnyModel(ConformalEstimator):
                 f"{rows_needed(0.9)} training rows. Give a column with fewer levels."
             )
         rng = np.random.default_rng([salted_seed(self.random_state, target), *_column_ranks(X)])
+        scored: Integers
         if self.prefit:
             self.estimator_, scored = self.estimator, rng.permutation(len(target))
             model = self.estimator
