@@ -17,7 +17,7 @@ _FEWEST_ROWS = 30
 _MOST_ROUNDS = 600
 _MOST_LEAVES_A_ROUND = 200  # over all the classes, which bounds the size of the model
 _ROUNDS_A_CHECK = 4
-_PATIENCE = 12  # rounds without a gain
+_PATIENCE = 16  # rounds without a gain
 _LEAST_GAIN = 0.002  # as a share of the loss
 _ROWS_A_THREAD = 20_000  # Smaller tables gain nothing from another thread.
 
@@ -64,11 +64,14 @@ def fit_boosting(
 def _defaults(rows: int, trees_a_round: int, workers: int) -> dict[str, Any]:
     """Return LightGBM's parameters. More rows can bear larger trees, and finer bins."""
     leaves = max(np.clip(rows // 40, 4, 24), min(np.sqrt(rows) / 6, 96))
+    subsampled = rows < 20_000  # Random subsamples steady the trees of a smaller table.
     return {
         "objective": "l2",
-        "learning_rate": 0.12,
+        "learning_rate": 0.09 if subsampled else 0.12,
+        "bagging_fraction": 0.7 if subsampled else 1.0,
+        "bagging_freq": 1,
         "num_leaves": int(min(leaves, _MOST_LEAVES_A_ROUND / trees_a_round)),
-        "min_data_in_leaf": int(np.clip(rows // 60, 4, 20)),
+        "min_data_in_leaf": 5 if subsampled else 20,
         "feature_fraction": 0.6,
         "lambda_l2": 1,
         "max_bin": 63 if rows < 1500 else 127 if rows < 20_000 else 255,

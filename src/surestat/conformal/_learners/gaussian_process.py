@@ -14,8 +14,9 @@ from scipy.optimize import minimize
 
 from surestat._core.types import Floats, Integers
 
-_TUNING_ROWS = (300, 450)  # The search costs their cube. A large table can afford the more.
-_LANDMARKS = 500
+_TUNING_ROWS = (300, 450)  # Half the rows, within these limits. The search costs their cube.
+# Every row costs the square of the landmarks, and on a large table the trees supply the detail.
+_LANDMARKS, _LARGE_TABLE, _LANDMARKS_IF_LARGE = 800, 1500, 500
 _LIKELIHOOD_EVALUATIONS = 15
 # The prior means and precisions of the log variances: Matérn, linear and noise.
 _PRIOR_MEANS = np.array([0.0, -1.5, -1.5])
@@ -92,11 +93,13 @@ class GaussianProcess:
 
         The `target` is centred, with unit variance. Columns of one source share a length scale.
         """
-        rows = int(np.clip(len(design) // 8, *_TUNING_ROWS))
+        rows = int(np.clip(len(design) // 2, *_TUNING_ROWS))
         kernel = _tuned_kernel(design[:rows], sources, target[:rows])
-        landmarks = design[:_LANDMARKS].copy()
+        landmarks = design[
+            : _LANDMARKS if len(design) < _LARGE_TABLE else _LANDMARKS_IF_LARGE
+        ].copy()
         prior = kernel(design, landmarks)
-        whiten = _inverse_factor(prior[:_LANDMARKS].copy(), _JITTER * prior.diagonal().mean())
+        whiten = _inverse_factor(prior[: len(landmarks)].copy(), _JITTER * prior.diagonal().mean())
         spanned = _times(prior, whiten)
         shrink = _inverse_factor(spanned.T @ spanned, 1.0)
         uncertain = _times(spanned, shrink)

@@ -22,8 +22,14 @@ _DESIGN_PENALTIES = (30.0, 150.0, 1000.0, 1e5)
 _MOST_COLUMNS = 150
 _SCORING_STEPS = 6
 _LARGEST_RATIO = 5.0  # One error can pull on a fit as if it were at most so many times the typical.
-_BOOSTING_ROWS = 1000
-_BOOSTING = {"num_leaves": 8, "min_data_in_leaf": 30, "extra_trees": True, "max_bin": 31}
+_BOOSTING_ROWS = 500
+_BOOSTING = {
+    "num_leaves": 8,
+    "min_data_in_leaf": 20,
+    "learning_rate": 0.12,
+    "extra_trees": True,
+    "max_bin": 31,
+}
 # The exponents of the two parts have a prior mean, worth so many rows, and are then tempered,
 # because a spread that is too small costs more than one that is too large.
 _PRIOR_EXPONENT, _PRIOR_ROWS, _TEMPERING = 0.8, 3.0, 0.9
