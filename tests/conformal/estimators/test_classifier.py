@@ -64,6 +64,8 @@ def test_the_methods_agree_with_each_other_whatever_the_batch(model):
     frame = dd.from_pandas(X.assign(grade=y), npartitions=3)
     assert_array_equal(model.predict_set(frame[list(X)]), sets)
     assert model.assess(frame[list(X)], frame["grade"]).coverage == model.assess(X, y).coverage
+    shuffled = frame.shuffle("a")
+    assert model.score(shuffled[list(X)], shuffled["grade"]) == np.mean(model.predict(X) == y)
 
 
 def test_a_column_missing_only_in_the_new_rows_keeps_its_coverage(model):
@@ -111,6 +113,7 @@ def test_labels_keep_their_type(labels, container):
     assert repr(fitted.predict([[0.0], [27.0]]).tolist()) == repr(labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
 def test_rows_sorted_by_class_are_covered(estimator):
     shares = []

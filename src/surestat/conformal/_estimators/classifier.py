@@ -188,6 +188,27 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
             _scored_by_group=survey.scored_by_group,
         )
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the rows whose most probable label is the true one.
+
+        Parameters
+        ----------
+        X : frame, array or Dask collection of m rows
+            The new rows, with the columns of the training rows.
+        y : array, series or Dask collection of shape (m,)
+            The true labels.
+        sample_weight : array of shape (m,), optional
+            The weights of the rows.
+
+        Returns
+        -------
+        float
+        """
+        from sklearn.metrics import accuracy_score
+
+        predictions, targets = self._predictions_and_targets(X, y)
+        return float(accuracy_score(targets, predictions, sample_weight=sample_weight))
+
     def _guarantee(self) -> Guarantee:
         guarantee = super()._guarantee()
         if not self._unique_share:
