@@ -204,3 +204,13 @@ def test_a_calendar_without_dates_draws_a_warning():
     assert "the output's own weekday" in text(fit)
     with pytest.warns(SurestatWarning, match="new inputs have no times"):
         fit.predict(U[0])
+
+
+def test_fewer_readings_than_lags_still_give_the_gain():
+    rng = np.random.default_rng(5)
+    u, kernel = rng.exponential(size=3000), np.exp(-np.arange(200) / 30)
+    f = np.where(np.arange(3000) % 40, np.nan, lfilter(kernel, 1, u) + rng.normal(0, 0.3, 3000))
+    fit = learn_kernel(u, f, Convolution(200))
+    assert fit.identifiability.null_dimension > 100
+    assert text(fit).startswith("The total effect")
+    assert fit.gain().low < kernel.sum() < fit.gain().high

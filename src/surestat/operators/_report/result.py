@@ -300,7 +300,8 @@ class KernelFit(KernelEstimate):
     def _excites_gain(self, index: int) -> bool:
         """Whether the data bear on an input's gain. A sine, for one, shows only its frequency."""
         report = self.identifiability
-        if not report.null_dimension:
+        # Directions that are null only for want of rows are rough ones, which the prior can fill.
+        if not report.null_dimension or 2 * report.rank > self.rows:
             return True
         modes = report.spectrum.eigenvectors.reshape(len(self.inputs), len(self.lags), -1)
         weights = modes[index].sum(axis=0) ** 2
