@@ -52,7 +52,7 @@ def test_bin_sums_equal_the_features_added_row_by_row(monkeypatch, compiled_from
         "scaled": s,
         "outliers": np.square(s @ geometry.whitener).mean(1, keepdims=True) ** 2,
         "products": np.einsum("ij,ik->ijk", s, s)[:, *np.triu_indices(3)],
-        "bends": np.einsum("ij,ik->ijk", s, abs(s) - abs(s).mean(0)).reshape(-1, 9),
+        "absolute products": np.einsum("ij,ik->ijk", s, abs(s) - abs(s).mean(0)).reshape(-1, 9),
         "kernel": np.exp(exponent),
         "neighbourhoods": np.clip((exponent - outer) / (inner - outer), 0, 1),
     }

@@ -10,11 +10,12 @@ from surestat._core.execution.threads import blocks
 from surestat._core.types import Floats, Integers
 
 SMALLEST_EXPONENT = -60  # Below it lie subnormal numbers, which are slow.
+_NARROW = 32  # Rows with more columns than this come in smaller chunks.
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A line of rows for each of some adjacent bins, padded to one width.
+    """The rows of some adjacent bins, as a matrix with one padded line for each bin.
 
     `members` holds the (bins, width) row numbers, and `used` (bins, 1, width) is 0 on the padding.
     Each ``add`` method adds the (rows, ...) features of these rows to the totals of their bins.
@@ -30,7 +31,7 @@ class Chunk:
     @classmethod
     def cut(cls, bins: Integers, count: int, columns: int) -> Iterator[Self]:
         """Arrange the rows of the first `count` bins in chunks."""
-        rows = cls.ROWS if columns <= 32 else cls.ROWS // 4
+        rows = cls.ROWS if columns <= _NARROW else cls.ROWS // 4
         order = bins.argsort(kind="stable")
         ends = bins[order].searchsorted(np.arange(count + 1, dtype=bins.dtype))[:, None]
         sizes = np.diff(ends[:, 0]).tolist()

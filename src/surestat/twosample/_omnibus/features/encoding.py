@@ -12,9 +12,9 @@ from surestat._core.types import Floats, Integers, Mask
 from surestat.twosample._omnibus.features.grid import CELLS, CellCounts, Grid, fit_grid, locate
 
 _MOST_COLUMNS = 10_000
-_MOST_LEVELS = 62
+_MOST_LEVELS = 62  # With the rare levels and the gap, a column has 64 codes.
 _FEWEST_ROWS_A_LEVEL = 2
-BUCKETS = 256
+BUCKETS = 256  # for the hashes of the rare levels
 _LEAST_HASHED = 0.02  # Fewer rows than this share are tested as one level.
 
 

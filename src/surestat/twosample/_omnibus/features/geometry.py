@@ -3,7 +3,8 @@
 Each landmark gives two features. A Gaussian kernel with one narrow bandwidth sees fine structure.
 A neighbourhood, which fades out between the nearest 2% and 8% of the rows, takes its radius from
 the data around that landmark: it fits a tight cluster as well as a diffuse one, and keeps its
-contrast in many dimensions, where all distances are much alike.
+contrast in many dimensions, where all distances are much alike. Kernel features at
+landmarks are the Nystrom approximation of MMD (Chatalic et al., arXiv 2502.13570).
 """
 
 from dataclasses import dataclass
@@ -15,9 +16,13 @@ from surestat.twosample._omnibus.features.chunks import Chunk
 
 _LANDMARKS = 128
 _NEIGHBOURHOOD = (0.02, 0.08)
-_MOST_MULTIPLIED = 40
-_MOST_BENT = 24
+_RADIUS_ROWS = 1024  # They set the bandwidth and the radii.
+# The products grow as the square of the columns. Above these numbers, plain products are taken of
+# the leading principal components only, and products with an absolute value are left out.
+_MOST_FOR_PRODUCTS, _MOST_FOR_ABSOLUTE_PRODUCTS = 40, 24
 _LEADING_AXES = 16
+_RIDGE = 0.01  # of the mean variance, added to each before whitening
+_ROUNDING = 1e-4  # A deviation, or a share of a squared length, below this is rounding.
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ class Geometry:
             "scaled": (len(self.exponents),),
             "outliers": (1,),
             "products": (factors, factors),
-            "bends": (factors, factors * (factors <= _MOST_BENT)),
+            "absolute products": (factors, factors * (factors <= _MOST_FOR_ABSOLUTE_PRODUCTS)),
             "landmarks": (2, landmarks),
         }
 
@@ -63,20 +68,20 @@ class Geometry:
 
         factors = np.ascontiguousarray(_factors(points[:, :-2], whitened))
         chunk.add_products(totals["products"], factors, factors)
-        if len(self.sizes) <= _MOST_BENT:
-            chunk.add_products(totals["bends"], factors, np.abs(factors))
+        if len(self.sizes) <= _MOST_FOR_ABSOLUTE_PRODUCTS:
+            chunk.add_products(totals["absolute products"], factors, np.abs(factors))
         chunk.add_exponents(totals["landmarks"], points @ self.exponents, self.outer, self.inner)
 
     def finish(self, totals: dict[str, Floats]) -> dict[str, Floats]:
         """Split and rescale the totals into (bins, features) families whose values are about 1."""
-        scaled, bends = totals["scaled"][:, :-2], totals["bends"]
+        scaled, absolute = totals["scaled"][:, :-2], totals["absolute products"]
         # A product with the size of another factor sees dependence that has no sign.
         factors = _factors(scaled, scaled @ self.whitener[:, :_LEADING_AXES])
-        bends = bends - factors[:, :, None] * self.sizes[: bends.shape[2]]
+        absolute = absolute - factors[:, :, None] * self.sizes[: absolute.shape[2]]
         return totals | {
             "scaled": scaled,
             "products": totals["products"][:, *np.triu_indices(len(self.sizes))],
-            "bends": bends.reshape(len(bends), -1),
+            "absolute products": absolute.reshape(len(absolute), -1),
             "kernel": totals["landmarks"][:, 0],
             "neighbourhoods": totals["landmarks"][:, 1] / (self.inner - self.outer),
         }
@@ -84,16 +89,16 @@ class Geometry:
 
 def fit_geometry(scaled: Floats) -> Geometry:
     """Fit on (rows, columns) scaled values in random order."""
-    variances, axes = principal_axes(scaled / np.sqrt(np.float32(len(scaled))), 1e-4)
-    ridge = 0.01 * variances.sum() / scaled.shape[1]
+    variances, axes = principal_axes(scaled / np.sqrt(np.float32(len(scaled))), _ROUNDING)
+    ridge = _RIDGE * variances.sum() / scaled.shape[1]
     whitener = (axes / np.sqrt(variances + ridge)).astype(np.float32)
     sizes = np.abs(_factors(scaled, scaled @ whitener[:, :_LEADING_AXES])).mean(axis=0)
 
     landmarks = scaled[: min(_LANDMARKS, max(2, len(scaled) // 3))]
     norms = np.square(landmarks).sum(axis=1)
     to_distance = np.vstack([-2 * landmarks.T, np.ones_like(norms), norms])
-    distances = np.sort(to_distance.T @ with_norms(scaled[-1024:]).T, axis=1)
-    rounding = 1e-4 * norms + 1e-9
+    distances = np.sort(to_distance.T @ with_norms(scaled[-_RADIUS_ROWS:]).T, axis=1)
+    rounding = _ROUNDING * norms + 1e-9
     bandwidth = _narrow_bandwidth(distances[distances > rounding[:, None]])
     inner, outer = _radii(distances, rounding)
     return Geometry(
@@ -123,11 +128,11 @@ def principal_axes(matrix: Floats, smallest: float) -> tuple[Floats, Floats]:
 
 
 def _factors(scaled: Floats, whitened: Floats) -> Floats:
-    return scaled if scaled.shape[1] <= _MOST_MULTIPLIED else whitened[:, :_LEADING_AXES]
+    return scaled if scaled.shape[1] <= _MOST_FOR_PRODUCTS else whitened[:, :_LEADING_AXES]
 
 
 def _narrow_bandwidth(distances: Floats) -> float:
-    """Return a squared distance between the typical one and the smallest ones."""
+    """Return the geometric mean of the median squared distance and of a very small one."""
     if not len(distances):
         return 1.0
     ordered = np.sort(distances)

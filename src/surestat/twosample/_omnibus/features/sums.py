@@ -84,7 +84,7 @@ class FeatureMap:
     ) -> Sums:
         """Return the sums of one partition of a sample that has `count` bins.
 
-        The partition begins at row `start` of its sample, and `fitting` lists its fitting rows.
+        The partition begins at pooled row `start`, and `fitting` lists its fitting rows.
         """
         numbers = [columns[j] for j in self.encoding.numbers.positions]
         codes = [c.codes(columns[c.position]) for c in self.encoding.categories]

@@ -3,6 +3,8 @@
 A sum of squared z-scores finds a change that is spread over many features; a maximum finds one
 that sits in a few. The weights were chosen for mean power on the tuning alternatives of
 ``benchmarks/twosample``. They affect the power only, never the level.
+
+The filtered sums are spectrally regularised MMD statistics (Hagrass, Sriperumbudur and Li, 2024).
 """
 
 from collections.abc import Callable, Iterator
@@ -148,7 +150,7 @@ def _of_rows(
     products = unit(sums["products"])
     yield "covariances", _sum(products)
     yield "one covariance", _largest(products)
-    yield "one nonlinear dependence", _largest(unit(sums["bends"]))
+    yield "one nonlinear dependence", _largest(unit(sums["absolute products"]))
 
     # The Gram matrix of landmark features has about the square of the kernel's spectrum.
     variances, components = scores.spectrum(scores.centre(sums["kernel"]))

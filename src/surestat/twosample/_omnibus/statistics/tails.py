@@ -20,8 +20,8 @@ from surestat.twosample._omnibus.statistics.standardise import Standardiser
 # Tails that look like faults even without the labels are few, so as candidates of their own they
 # pay for a smaller search: rows far apart from the rest, and a column's rarest values.
 _OF_FREQUENCY = ("rare", "missing", "repeated row")
-_RAREST = 2
-_JUMP, _FAR = 1.6, 4.0
+_RAREST = 2  # tails of each such score
+_JUMP, _FAR = 1.6, 4.0  # Outliers score above the second, and this many times any other row.
 
 GROWTH = 1.7  # from the size of one tail to that of the next
 _SIZES = np.round(10 * GROWTH ** np.arange(14)).astype(int)

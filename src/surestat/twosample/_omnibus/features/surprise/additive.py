@@ -27,13 +27,13 @@ from surestat.twosample._omnibus.features.surprise.variables import (
     Variable,
 )
 
-_MOST_TERMS = 320
+_MOST_TERMS = 320  # The Gram matrix costs the rows times their square.
 _ROWS_A_TERM = 8
-_MOST_RAMPS = 6
+_MOST_RAMPS = 6  # More would bend to fit the faults themselves.
 _FEWEST_ROWS_A_LEVEL = 4
 _RIDGE = 0.02  # in rows' worth, for a term that lies between 0 and 1
 _CLEARLY_BETTER = 0.7  # The unexplained share of another response, over that of the normal score.
-_LEAST_EXPLAINED = 0.1
+_LEAST_EXPLAINED = 0.1  # Below it, a residual says no more than the value does.
 _PARTNER_CORRELATION = 0.8
 _PARTNER_ROWS = 1024
 _MOST_PARTNERS = 16

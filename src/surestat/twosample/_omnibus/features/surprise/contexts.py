@@ -12,7 +12,8 @@ from typing import Literal
 
 import numpy as np
 
-from surestat._core.types import Floats, Integers
+from surestat._core.types import Floats, Integers, Mask
+from surestat.twosample._omnibus.features.grid import CLIP
 from surestat.twosample._omnibus.features.surprise.variables import (
     FIRST,
     GAP,
@@ -24,12 +25,13 @@ from surestat.twosample._omnibus.features.surprise.variables import (
     table_size,
 )
 
-_DEPTH = 2
-_SEARCH_ROWS = 1024
-_PRIOR_ROWS = np.float32(16)
+_DEPTH = 2  # A third column found no more of the planted faults.
+_SEARCH_ROWS = 1024  # on which the context is chosen
+_PRIOR_ROWS = np.float32(16)  # the weight of the shorter context's estimate
 _LEAST_GAIN = 0.05  # of the log loss that is left
-_MOST_SINGLES = 0.25
-_BANDS = 12
+_MOST_SINGLES = 0.25  # A column with more values that occur once is no set of classes.
+_BANDS = 12  # of equal frequency, into which a number is cut
+_MOST_RELATED = 12  # variables that are tried as the context of another
 _BASE = 2**15  # above any code
 
 
@@ -97,13 +99,13 @@ def fit_contexts(variables: Sequence[Variable], readings: Sequence[Reading]) -> 
     head = [reading.take(slice(_SEARCH_ROWS)) for reading in readings]
     factors = [f for j, v in enumerate(variables) for f in _factors(j, v, head[j])]
     predictors = [factor for factor in factors if factor.kind != "gap"]
-    if not predictors:
+    if not predictors or all(factor.kind == "band" for factor in factors):
         return []
     classes = np.array([factor(head) for factor in predictors])
     owners = np.array([factor.variable for factor in predictors])
-    models = []
+    models, related = [], _related(head)
     for target in (factor for factor in factors if factor.kind != "band"):
-        others = np.flatnonzero(owners != target.variable)
+        others = np.flatnonzero(related[target.variable, owners])
         if chosen := _choose_context(target(head), classes[others]):
             models.append(_count(target, [predictors[k] for k in others[chosen]], readings))
     return models
@@ -120,6 +122,23 @@ def _factors(j: int, variable: Variable, head: Reading) -> Iterator[Factor]:
     present = np.sort(head.values[head.codes != GAP]) if isinstance(variable, Number) else ()
     if len(present) and counts[SINGLE] + len(counts) > 2 * _BANDS:
         yield Factor(j, "band", np.unique(present[np.arange(1, _BANDS) * len(present) // _BANDS]))
+
+
+def _related(readings: Sequence[Reading]) -> Mask:
+    """Say for each variable which others to try: those most correlated with it or its levels."""
+    count = len(readings)
+    if count <= _MOST_RELATED + 1:
+        return ~np.eye(count, dtype=bool)
+    common = np.array([GAP, FIRST, FIRST + 1, FIRST + 2])[:, None]
+    features = np.zeros((count, len(common) + 1, len(readings[0].codes)), np.float32)
+    for own, (codes, values) in zip(features, readings, strict=True):
+        own[:-1], own[-1, : len(values)] = codes == common, values.clip(-CLIP, CLIP)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        correlations = np.corrcoef(features.reshape(-1, features.shape[2]), dtype=np.float32)
+    squares = np.square(np.nan_to_num(correlations)).reshape(features.shape[:2] * 2)
+    likeness = squares.sum(axis=(1, 3))
+    np.fill_diagonal(likeness, -1)
+    return np.argsort(-likeness, kind="stable").argsort() < _MOST_RELATED
 
 
 def _choose_context(target: Integers, predictors: Integers) -> list[int]:

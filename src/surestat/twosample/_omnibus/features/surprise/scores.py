@@ -29,6 +29,10 @@ from surestat.twosample._omnibus.features.surprise.variables import (
     fit_text,
 )
 
+# Of a cell alone: "high", "low", "missing" and "rare". Given the other columns: "above" and "below"
+# its regression, "apart" from its partner, and "unlikely" or an "unlikely gap" in its context. Of
+# a row: an "odd row" has large residuals throughout, and a "repeated row" has copies. "moved" is
+# no score: it marks the rows of a segment that shifted.
 Reason = Literal[
     "high",
     "low",
@@ -46,7 +50,8 @@ Reason = Literal[
 
 _MOST_VARIABLES = 256
 _ROWS_A_VARIABLE = 3
-# A tail holds at most a tenth of the rows. Beyond these sizes, smooth features see the change.
+# The longest tail holds the smaller share of the rows, within these sizes, and never more than the
+# larger share. Smooth features see a change in more rows than that.
 _TAIL_SHARES = (0.001, 0.1)
 _TAIL_ROWS = (600, 5000)
 _NARROW = 16  # With more variables than this, the tails shrink in proportion.
@@ -173,6 +178,7 @@ def fit_surprise(
     place = rows - 1 - int(np.ceil(rows * min(tail / pooled_rows, _TAIL_SHARES[1])))
 
     def with_thresholds() -> Iterator[tuple[Score, Floats]]:
+        """Set each score's threshold as it passes, so that no score is computed twice."""
         for score, values in model.scores(readings, scored, 1):
             model.thresholds[score] = float(np.partition(values, place)[place])
             yield score, values
