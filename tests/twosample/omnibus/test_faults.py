@@ -162,10 +162,11 @@ def test_noise_that_grows_around_a_structure_is_found(draw):
     "store",
     [
         lambda v: np.array([float(f"{value:.15g}") for value in v]),
+        lambda v: np.array([float(f"{value:.8g}") for value in v]),
         lambda v: np.nextafter(v, np.inf, where=v != 0, out=v.copy()),
         lambda v: v.astype(np.float32).astype(float),
     ],
-    ids=["15 digits", "last bit", "single precision"],
+    ids=["15 digits", "8 digits", "last bit", "single precision"],
 )
 @pytest.mark.parametrize("offset", [0, 1000])
 def test_storage_precision_is_not_a_change(store, offset):

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surestat._core.data.columns import Column
-from surestat._core.types import Floats, Integers
+from surestat._core.data.columns import Column, rounding_tolerance
+from surestat._core.types import Floats, Integers, Mask
 
 # Codes 0 and 1 are a gap and a value that did not repeat. Repeated values follow, commonest first.
 GAP, SINGLE, FIRST = 0, 1, 2
 _FIBONACCI = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio: Knuth's multiplier.
 _LARGEST = 1e30  # Standardised values are held in single precision.
+_LEAST_COPIED = 0.05  # of the distinct values
 _OUTER_KNOT = 2.75  # as a normal score
 # Single precision is too coarse for a column that lies this many deviations from 0.
 _FAR_FROM_ZERO = 2**15
@@ -59,6 +60,8 @@ class Number:
         The median and a robust standard deviation.
     repeated, labels : (codes - 2,)
         The values that repeat: standardised, and in the user's units.
+    copies, originals
+        Standardised values that are a repeated one stored in another precision, and its place.
     knots, ranks : (knots,)
         Increasing standardised quantiles, and their mid-ranks in (0, 1).
     """
@@ -69,6 +72,8 @@ class Number:
     scale: float
     repeated: Floats
     labels: Floats
+    copies: Floats
+    originals: Integers
     knots: Floats
     ranks: Floats
 
@@ -79,6 +84,10 @@ class Number:
     def read(self, cells: Floats) -> Reading:
         """Return the codes and standardised values of some rows."""
         values = _standardise(cells, self.centre, self.scale)
+        if len(self.copies):
+            nearest = self.copies.searchsorted(values).clip(max=len(self.copies) - 1)
+            is_copy = self.copies[nearest] == values
+            values[is_copy] = self.repeated[self.originals[nearest[is_copy]]]
         codes, gaps = self._look_up(values), np.isnan(values)
         codes[gaps], values[gaps] = GAP, 0
         return Reading(codes, values)
@@ -122,6 +131,8 @@ def fit_number(position: int, column: Column, centre: float, scale: float, ramps
     raw = np.sort(column.values[np.isfinite(column.values)])
     ordered = _standardise(raw, centre, scale)
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
+    is_copy = _is_copy(raw[starts], scale)
+    copies, starts = starts[is_copy], starts[~is_copy]
     counts = np.diff(starts, append=len(ordered))
     repeated, by_code = _count_codes(counts, len(column.values))
 
@@ -129,10 +140,33 @@ def fit_number(position: int, column: Column, centre: float, scale: float, ramps
     at = np.unique(starts.searchsorted(shares * len(ordered), "right") - 1)
     at = np.arange(len(starts)) if len(starts) <= ramps + 1 else at
     ranks = (starts[at] + counts[at] / 2) / max(len(ordered), 1)
-    first = starts[repeated]
+    first, places = starts[repeated], np.zeros(len(starts), int)
+    places[repeated] = np.arange(len(repeated))
     return Number(
-        position, by_code, centre, scale, ordered[first], raw[first], ordered[starts[at]], ranks
+        position=position,
+        counts=by_code,
+        centre=centre,
+        scale=scale,
+        repeated=ordered[first],
+        labels=raw[first],
+        copies=ordered[copies],
+        originals=places[starts.searchsorted(copies) - 1],
+        knots=ordered[starts[at]],
+        ranks=ranks,
     )
+
+
+def _is_copy(distinct: Floats, scale: float) -> Mask:
+    """Say which increasing values are the one before, but for the digits that were stored.
+
+    Only a pair that stands alone counts, since a continuous column has long runs of close values.
+    """
+    distinct = distinct.astype(float)
+    tolerance = rounding_tolerance(distinct, np.array(scale))
+    is_close = np.pad(np.diff(distinct / 2, prepend=-np.inf) <= tolerance / 2, 1)
+    is_copy = is_close[1:-1] & ~is_close[:-2] & ~is_close[2:]
+    # Chance gives a few such pairs in any column. Another precision gives them to most values.
+    return is_copy & (is_copy.sum() >= _LEAST_COPIED * len(distinct))
 
 
 def table_size(entries: int) -> int:
