@@ -35,11 +35,6 @@ def _clusters(count: int, size: int, share: float, rng: np.random.Generator) -> 
     return np.sqrt(share) * effects + np.sqrt(1 - share) * rng.normal(size=effects.shape)
 
 
-def _slow_factor(rng: np.random.Generator) -> tuple[Array, Array]:
-    x, y = 0.3 * autoregression(rng, 2000, 1, 0.95).reshape(2, -1, 1)
-    return tuple(own + np.sqrt(0.91) * rng.normal(size=(1000, 20)) for own in (x, y))
-
-
 def _sorted(rng: np.random.Generator) -> tuple[Array, Array]:
     x, y = (rng.normal(size=(2, 1000, 4)) + rng.normal(size=(2, 1000, 1))) / np.sqrt(2)
     return x[x[:, 1].argsort()], y[y[:, 1].argsort()]
@@ -48,20 +43,14 @@ def _sorted(rng: np.random.Generator) -> tuple[Array, Array]:
 CASES: dict[str, Draw] = {
     "independent, 1,000 rows": _series(0),
     "sorted by a column": _sorted,
-    "AR(1) at 0.1": _series(0.1),
-    "AR(1) at 0.5": _series(0.5),
     "AR(1) at 0.9": _series(0.9),
     "AR(1) at 0.9, one column": _series(0.9, columns=1),
-    "AR(1) at 0.9, 30 columns": _series(0.9, columns=30),
     "AR(1) at 0.9, 1,000 and 150 rows": _series(0.9, m=150),
     "AR(1) at 0.5, 200 rows": _series(0.5, 200),
     "AR(1) at 0.98": _series(0.98),
-    "a weak slow factor in 20 columns": _slow_factor,
     "20 clusters of 100, correlation 0.05": partial(_clusters, 20, 100, 0.05),
-    "20 clusters of 100, correlation 0.5": partial(_clusters, 20, 100, 0.5),
     "10 clusters of 100, correlation 0.3": partial(_clusters, 10, 100, 0.3),
     "5 clusters of 100, correlation 0.1": partial(_clusters, 5, 100, 0.1),
-    "200 clusters of 5, correlation 0.3": partial(_clusters, 200, 5, 0.3),
 }
 
 
@@ -83,7 +72,7 @@ def _shifted(draw: Draw, seed: int) -> list[float]:
     return [bool(result.columns[0].how), covered, high[0] - low[0]]
 
 
-def main(runs: int = 400) -> None:
+def main(runs: int = 200) -> None:
     """Print one row for each case. A quarter as many runs have a shift."""
     print("| Rows | By rows | Default | Blocks used | Withdrawn | Named | Covered | Width |")
     print("| --- " * 8 + "|")

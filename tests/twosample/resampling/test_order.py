@@ -203,6 +203,14 @@ def test_blocks_are_consecutive_rows_whatever_the_partitions(paired):
         assert np.all(np.diff(np.flatnonzero(whole // 4 == block)) == 1)
 
 
+def test_shrinking_a_family_jointly_keeps_its_linear_relations(rng):
+    bins = assign_blocks([(0, 64)], [(0, 64)], 4, paired=False)
+    slow, fast = series(rng, 128, 0.9, 1), rng.normal(size=(128, 1))
+    family = np.hstack([slow, fast, slow + fast])
+    assert np.linalg.matrix_rank(bins.scheme.centre(family), tol=1e-6) == 3
+    assert np.linalg.matrix_rank(bins.scheme.centre(family, jointly=True), tol=1e-6) == 2
+
+
 def test_the_variance_ratio_equals_that_of_the_rows_themselves(rng):
     buckets = np.digitize(series(rng, 4 * FOLDS, 0.8, 1)[:, 0], [-1, -0.5, 0, 0.3, 0.6, 1])
     counts = np.eye(BUCKETS, dtype=int)[buckets].reshape(1, FOLDS, 4, BUCKETS).sum(axis=2)

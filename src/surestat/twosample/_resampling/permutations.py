@@ -16,13 +16,17 @@ from surestat._core.types import Floats, Integers, Mask
 
 BATCH = 1024
 _LARGEST_CORRELATION = 0.97
+_JOINT_QUANTILE = 0.75  # A family's one factor leans to its slower features.
 
 
 class ResamplingScheme(Protocol):
     """The labellings that are equally likely under the null hypothesis."""
 
-    def centre(self, features: Floats) -> Floats:
-        """Remove from (bins, ...) features the part that no labelling can change."""
+    def centre(self, features: Floats, *, jointly: bool = False) -> Floats:
+        """Remove from (bins, ...) features the part that no labelling can change.
+
+        `jointly` keeps the linear relations among the features, for a family to be whitened.
+        """
 
     def observed(self) -> Floats:
         """Return the contrast of the data as they are, with shape (bins, 1)."""
@@ -41,7 +45,7 @@ class StratifiedPermutations:
     in_x: Mask
     strata: Integers
 
-    def centre(self, features: Floats) -> Floats:
+    def centre(self, features: Floats, *, jointly: bool = False) -> Floats:
         """Subtract the mean of each stratum from (bins, ...) features."""
         if self.strata[-1] == 0:
             return features - features.mean(axis=0)
@@ -92,13 +96,17 @@ class BlockPermutations:
     blocks: StratifiedPermutations
     parts: int
 
-    def centre(self, features: Floats) -> Floats:
+    def centre(self, features: Floats, *, jointly: bool = False) -> Floats:
         """Give each bin its block's centred mean, with the samples' difference shrunk."""
         by_block = features.reshape(len(self.blocks.in_x), self.parts, features[0].size)
         means = self.blocks.centre(by_block.mean(axis=1))
         contrast = self.blocks.observed().astype(float)
         difference = contrast * (contrast.T @ means / np.square(contrast).sum())
-        means -= difference * (1 - self._inflation(by_block) ** -0.5)
+        inflation = self._inflation(by_block)
+        # Unequal factors would put a difference along directions that hardly vary.
+        if jointly and inflation.size:
+            inflation = np.quantile(inflation, _JOINT_QUANTILE, keepdims=True)
+        means -= difference * (1 - inflation**-0.5)
         # The factor restores the variance of a single bin.
         return (means * self.parts**0.5).repeat(self.parts, axis=0).reshape(features.shape)
 

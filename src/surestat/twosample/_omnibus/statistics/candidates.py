@@ -142,7 +142,7 @@ def _of_rows(
 
     # Whitening finds a shift along a narrow axis, at the price of power along the widest, where
     # real populations mostly move. So both ends of the spectrum get a candidate.
-    variances, components = scores.spectrum(scores.centre(sums["scaled"]))
+    variances, components = scores.spectrum(scores.centre(sums["scaled"], jointly=True))
     yield "shift along wide axes", _sum(components, variances**2)
     yield "shift along any axis", _sum(components, _showalter(variances, _SHIFT_REGULARISER))
     yield "odd rows", _largest(unit(sums["outliers"]))
@@ -153,7 +153,7 @@ def _of_rows(
     yield "one nonlinear dependence", _largest(unit(sums["absolute products"]))
 
     # The Gram matrix of landmark features has about the square of the kernel's spectrum.
-    variances, components = scores.spectrum(scores.centre(sums["kernel"]))
+    variances, components = scores.spectrum(scores.centre(sums["kernel"], jointly=True))
     yield "fine structure", _sum(components, _showalter(np.sqrt(variances), _KERNEL_REGULARISER))
 
     # Neighbourhoods that overlap are averaged, which outlines the cluster that they share.

@@ -28,9 +28,9 @@ class Standardiser:
         weights = np.sqrt(bins.weights / bins.weights.max())
         return cls(bins.scheme, weights / bins.rows, bins.rows_used[0] / sum(bins.rows_used))
 
-    def centre(self, sums: Floats) -> Floats:
-        """Return the centred means of (bins, ...) sums."""
-        return self.labellings.centre((sums.T * self.to_mean).T)
+    def centre(self, sums: Floats, *, jointly: bool = False) -> Floats:
+        """Return the centred means of (bins, ...) sums; `jointly` if they are to be whitened."""
+        return self.labellings.centre((sums.T * self.to_mean).T, jointly=jointly)
 
     def unit(self, centred: Floats) -> Floats:
         """Scale each centred feature to length 1, or to 0 if it does not vary."""
