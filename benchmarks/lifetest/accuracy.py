@@ -1,6 +1,6 @@
 """Coverage of the bounds, and error under faults: ``python -m benchmarks.lifetest.accuracy``.
 
-It rewrites two tables in docs/lifetest, and takes about two minutes.
+It rewrites two tables in docs/lifetest, and takes about four minutes.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +14,6 @@ from benchmarks.pages import DOCS, markdown_table, write_section
 from surestat import NoEstimateError, lifetest
 
 _PAGES = DOCS / "lifetest"
-_RUNS = 1000
 _X = np.tile([0, 0.5, 1], 3)
 # Times, (a0, a1, b0, b1) and the use stress. The first is the igniters' fit, with x from 1/kelvin.
 _DESIGNS = {
@@ -59,17 +58,17 @@ def _coverage(name: str) -> list[str]:
     covered: dict[str, list[bool]] = {
         key: [] for key in ("rao", "profile", "wald", "bootstrap", "tuned")
     }
-    for run, fit_with in enumerate(_samples(name, 10, _RUNS)):
+    for run, fit_with in enumerate(_samples(name, 10, 4000)):
         with suppress(NoEstimateError):
-            fit = fit_with()
-            for method in ("rao", "profile", "wald"):
+            fit = fit_with(gamma=fit_with().gamma)  # The robust fit alone.
+            for method in ("rao", "profile", "wald") if run < 1000 else ("rao",):
                 covered[method].append(fit.quantile(0.1, method=method).low <= truth)
-            if constant and run < _RUNS // 4:
+            if constant and run < 500:
                 bound = fit.quantile(0.1, method="bootstrap", n_resamples=299, rng=run)
                 covered["bootstrap"].append(bound.low <= truth)
                 covered["tuned"].append(fit_with(gamma="tuned").quantile(0.1).low <= truth)
     shares = [f"{np.mean(hits):.3f}" if hits else "" for hits in covered.values()]
-    return [name, *shares, f"{1 - len(covered['rao']) / _RUNS:.1%}"]
+    return [name, *shares, f"{1 - len(covered['rao']) / 4000:.1%}"]
 
 
 def _errors(name: str, fault: str) -> list[str]:

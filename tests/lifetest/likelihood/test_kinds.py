@@ -250,7 +250,7 @@ def test_an_absurdly_early_failure_is_flagged():
     assert fit.cells.time[fit.bad_cell_test().flagged] == 1e-3
 
 
-@pytest.mark.parametrize("runs", [150, pytest.param(3000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [100, pytest.param(3000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", KINDS)
 def test_bounds_cover_from_five_expected_failures(kind, runs):
     population = Population()

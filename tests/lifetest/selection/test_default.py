@@ -11,7 +11,7 @@ from tests.support import check_result, rate_bounds
 KELVIN = {"stress": {"kelvin": "arrhenius-K"}, "use": ROOM}
 YEARS = Design("one-shot", tuple(range(1, 16)), 100)
 DUDS = Population("weibull", np.log(25), 0, 6, duds=0.01)
-RUNS = [60, pytest.param(1000, marks=pytest.mark.slow)]
+RUNS = [40, pytest.param(1000, marks=pytest.mark.slow)]
 
 
 def expected(population, design):

@@ -69,10 +69,14 @@ def check_model(family: str, shape: Any) -> tuple[str, Shape]:
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """The `families` that have an estimate, fitted under a specification."""
+    """The `families` that have an estimate, fitted under a specification.
+
+    An analysis that shows one family's part in a `whole` takes over what that found in the data.
+    """
 
     specification: Specification
     families: tuple[FamilyFit, ...]
+    whole: "Analysis | None" = None
 
     @property
     def cells(self) -> Cells:
@@ -100,13 +104,17 @@ class Analysis:
             return 0.0
         if self.specification.duds == "estimate" or self.cells.at_time_zero[0]:
             return math.inf
-        try:
-            plain = min((family.plain for family in self.families), key=deviance)
-        except NoEstimateError:
-            return 0.0
-        if not misfit.hints_at_duds(plain):
-            return 0.0
-        return deviance(plain) - min(family.dud_profile.least for family in self.families)
+        if self.whole:
+            return self.whole.evidence_of_duds
+        evidence = _evidence_of_duds(self.families)
+        named = self.families[0]
+        if evidence > _HINTS_AT_DUDS and len(self.families) == 1 and not named.model.fixed_shape:
+            # A heavier lower tail than the named family's is not yet evidence of duds.
+            rivals = (named.model.varied(family=name) for name in AUTO_FAMILIES)
+            with suppress(NoEstimateError):
+                fits = tuple(_fit_family(model, self.specification) for model in rivals)
+                evidence = min(evidence, _evidence_of_duds(fits))
+        return evidence
 
     @property
     def duds_shown(self) -> bool:
@@ -158,6 +166,10 @@ class Analysis:
         if self.no_failures:
             return False
         with suppress(NoEstimateError):
+            if whole := self.whole:
+                excess = min(self.deviances.values()) - min(whole.deviances.values())
+                if excess >= 0 or not whole.nothing_fits:
+                    return whole.nothing_fits or excess > REJECTS_FAMILY
             fits = (f.with_duds if self.duds_shown else f.plain for f in self._near_best)
             return all(map(misfit.is_rejected, fits))
         return False
@@ -216,14 +228,7 @@ class Analysis:
             shape = check_shape(name, "varying" if varies else "constant")
             model = Model(self.cells, name, shape, self.specification.workers)
             family = _fit_family(model, self.specification)
-        other = Analysis(replace(self.specification, **options), (family,))
-        # What the data show is judged once, with all the families at hand.
-        vars(other)["evidence_of_duds"] = self.evidence_of_duds if other.considers_duds else 0.0
-        with suppress(NoEstimateError):
-            excess = other.deviances[name] - min(self.deviances.values())
-            if excess >= 0 or not self.nothing_fits:
-                vars(other)["nothing_fits"] = self.nothing_fits or excess > REJECTS_FAMILY
-        return _completed(other)
+        return _completed(Analysis(replace(self.specification, **options), (family,), self))
 
     @cached_property
     def _near_best(self) -> tuple[FamilyFit, ...]:
@@ -251,10 +256,9 @@ def analyse(cells: Cells, specification: Specification) -> Analysis:
     families, errors = [], []
     with serial_blas(len(cells) > BLOCK):
         for name in names:
+            model = model if name == model.family_name else model.varied(family=name)
             try:
-                family = _fit_family(
-                    model if name == names[0] else model.varied(family=name), specification
-                )
+                family = _fit_family(model, specification)
                 if len(names) > 1:
                     _ = family.pooled  # Families are compared by their maximum likelihood.
                 families.append(family)
@@ -263,6 +267,16 @@ def analyse(cells: Cells, specification: Specification) -> Analysis:
         if not families:
             raise errors[0]
         return _completed(Analysis(specification, tuple(families)))
+
+
+def _evidence_of_duds(families: tuple[FamilyFit, ...]) -> float:
+    try:
+        plain = min((family.plain for family in families), key=deviance)
+    except NoEstimateError:
+        return 0.0
+    if not misfit.hints_at_duds(plain):
+        return 0.0
+    return deviance(plain) - min(family.dud_profile.least for family in families)
 
 
 def _fit_family(model: Model, specification: Specification) -> FamilyFit:

@@ -54,8 +54,11 @@ def cautious_bound(analysis: Analysis, target: Target, sign: int, settings: Boun
     candidates = [c for family in families for c in _candidates(analysis, family, critical)]
     bound, share = None, target.share_failed(math.nan)
     if math.isnan(share) and analysis.dud_allowance:
-        # The share that a reliability is about is known only from its bound.
-        bound, candidates = _widest(candidates, target, sign, settings), []
+        # The share that a reliability is about is known only from its bound. That of maximum
+        # likelihood is taken, so that a robust fit can only widen the answer.
+        first = [candidate for candidate in candidates if not candidate[0].gamma] or candidates
+        bound = _widest(first, target, sign, settings)
+        candidates = [candidate for candidate in candidates if candidate not in first]
         share = target.share_failed(bound.answer)
     if (allowance := analysis.dud_allowance * share) > 0:
         candidates += [c for family in families for c in _with_duds(family, allowance, critical)]
