@@ -79,7 +79,7 @@ SAME_WITH_A_NOTE = {
     r"from row 5 on \('\(3 rows\)'\)": CLEAN + "(3 rows)\n",
     r"from row 6 on \('Source:'\)": CLEAN + "\nSource:,ONS,,\n",
     "row 4 repeats the header": CLEAN.replace("Paris\n", "Paris\n" + HEADER, 1),
-    "row 2 .* was taken as descriptions": HEADER
+    "row 2 .* was taken as units or descriptions": HEADER
     + "Which day?,How heavy?,How many?,Where?\n"
     + ROWS,
     "column 1 has no name": "".join(
@@ -92,13 +92,16 @@ REFUSED = {
     r"row 7 is ragged": "Title\n\n" + CLEAN + "2024-04-01,2.5,1,Paris,France\n",
     r"row 5, column 'day': 'Mean' marks a totals row": "day,x\na,1\nb,2\nc,6\nMean,3\n",
     r"row 5, column 'g': 'A total' marks": "g,x\nA,1\nA,2\nA,4\nA total,7\nB,3\nB total,3\n",
-    r"row 6, column 'a': '10' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
+    r"row 6, column 'b': '26' marks a totals row": "a,b\n1,5\n2,6\n3,7\n4,8\n10,26\n",
     r"row 5, column 'g': 'Average' marks": "n,g,x\n1,a,1.5\n2,b,2.5\n3,c,7\n,Average,3.7\n",
     r"row 11, column 'x': '13.4' marks": "n,x\n" + "7,1.5\n" * 9 + "7,13.4\n",
     r"row 5, column 'g': 'Total' marks .* --totals keep": "g,x\na,1\nb,2\nc,3\nTotal,9\n",
     r"'ann  1.5'.* --separator space": "name x\nann  1.5\nbob  2.5\n",
     r"row 3: a quoted cell does not end": CLEAN.replace("0.25", '"0.25'),
     r"row 1: the header holds values .* --header-row 0": ROWS,
+    r"the header holds values \('0.5'": "0.5,0.25,0.75\n1.5,0.5,2.5\n",
+    r"row 5, column 'firm': 'Total' marks": "firm,n,x\nShell,1,2\nBP,2,7\nEni,3,9\nTotal,6,4\n",
+    r"row 2, column 'x': 'not done' is not": "g,x,y\nann,not done,too low\nbob,1,2\ncy,3,5\n",
     r"--separator space": "a b\n1.5 2\n3 4.25\n",
     r"t.csv has a header but no rows": HEADER,
     r"t.csv is empty": "\n",
@@ -156,6 +159,7 @@ def test_a_row_that_is_only_called_total_stays(read):
     with pytest.warns(SurestatWarning, match="row 5, column 'firm': 'Total' was kept as data"):
         assert len(read("firm,x\nShell,1.5\nBP,2.5\nExxon,7\nTotal,3.1\n")) == 4
     assert len(read("firm,x\nShell,1.5\nBP,2.5\nExxon,7\nTotal,8\n", text=("firm",))) == 4
+    assert len(read(CLEAN + "Total,1234.75,1208,\n", text=("day",))) == 4
 
 
 @pytest.mark.parametrize(
@@ -205,11 +209,6 @@ def test_a_header_of_two_rows_is_joined(read, header, names):
     with pytest.warns(SurestatWarning, match="rows 1 and 2 were taken as the header"):
         table = read(f"{header}\n1,30,5,7\n2,41,6,3\n3,25,1,1\n")
     assert (table.columns, table.row(0)) == (names, (1, 30, 5, 7))
-
-
-def test_a_matrix_of_measurements_needs_no_header(read):
-    with pytest.warns(SurestatWarning, match="has no header"):
-        assert read("0.5,0.25,0.75\n1.5,0.5,2.5\n").shape == (2, 3)
 
 
 @pytest.mark.parametrize("form", ["{:.6f}", "{:.1f}", "{:.0f}"])

@@ -141,15 +141,11 @@ def test_levels_that_could_be_something_else_are_kept_with_a_warning(column, cel
         assert column(*cells) == cells
 
 
-@pytest.mark.parametrize(("separator", "mark", "other"), [("\t", ".", ","), (";", ",", ".")])
-def test_measurements_that_all_have_three_decimals(column, separator, mark, other):
-    digits = range(101, 500, 37)
-    with pytest.warns(SurestatWarning, match="three decimals"):
-        found = column(*(f"7{mark}{d}" for d in digits), separator=separator)
-    assert found == [float(f"7.{d}") for d in digits]
-    for cells in ([f"7{other}{d}" for d in digits], [f"{d}{mark}500" for d in digits]):
-        with pytest.raises(InputError, match="ambiguous"):
-            column(*cells, separator=separator)
+@pytest.mark.parametrize("separator", ["\t", ";"])
+@pytest.mark.parametrize("mark", [".", ","])
+def test_many_cells_with_three_digits_may_still_be_thousands(column, separator, mark):
+    with pytest.raises(InputError, match="ambiguous"):
+        column(*(f"47{mark}{digits}" for digits in range(101, 500, 37)), separator=separator)
 
 
 def test_the_file_then_the_user_settle_an_ambiguous_number(read, column):
@@ -251,7 +247,7 @@ def test_an_empty_column_takes_the_type_of_the_first_table(read, first):
 
 
 def test_a_second_table_takes_the_spellings_of_the_first(column):
-    with pytest.warns(SurestatWarning, match="read as the other table's"):
+    with pytest.warns(SurestatWarning, match="read as one level"):
         found = column("7", "PARIS", "Rome", like=pl.DataFrame({"x": ["007", "Paris"]}))
     assert found == ["007", "Paris", "Rome"]
 

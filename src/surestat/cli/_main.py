@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if arguments is None:
         _reduce_garbage_collection()
+        # Otherwise polars cannot open a Parquet file that has times at an offset such as +05:30.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
     try:
         prepare_streams()
         # Imported here, so that Ctrl-C is quiet from the first moment.
@@ -30,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
     except (InputError, NoEstimateError) as error:
         return _fail(error)
-    except Exception:
+    except BaseException:  # A panic in polars is no Exception.
         # Python's own status would be 1, which a script takes for a met --fail-below.
         traceback.print_exc()
         return 70

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import polars as pl
 
@@ -163,9 +163,9 @@ def _supertype(dtypes: Sequence[pl.DataType]) -> pl.DataType:
     if len(set(dtypes)) == 1:
         return dtypes[0]
     if any(dtype == pl.Datetime for dtype in dtypes):
-        return pl.Datetime(
-            "us", "UTC" if any(getattr(t, "time_zone", None) for t in dtypes) else None
-        )
+        are_fine = all(getattr(t, "time_unit", None) == "ns" for t in dtypes)
+        have_zone = any(getattr(t, "time_zone", None) for t in dtypes)
+        return pl.Datetime("ns" if are_fine else "us", "UTC" if have_zone else None)
     if any(dtype.is_nested() for dtype in dtypes):
         return pl.List(pl.Float64)
     if (
@@ -185,14 +185,16 @@ def _cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     return values if values.dtype == dtype else values.alias("").cast(dtype).alias(values.name)
 
 
+def _family(dtype: pl.DataType) -> object:
+    """Return a key that is equal for types whose `_supertype` changes no value."""
+    if isinstance(dtype, pl.Datetime):
+        return dtype.time_unit == "ns", dtype.time_zone is None
+    return "integer" if dtype.is_integer() else "float" if dtype.is_float() else dtype
+
+
 def _joined_exactly(columns: Sequence[pl.Series]) -> pl.Series:
     """Join the parts of a column. Where no one type holds them all exactly, they become text."""
     dtypes = [*{column.dtype for column in columns} - {pl.Null()}] or [pl.String()]
-    tests: list[Any] = [
-        lambda t: t.is_integer(),
-        lambda t: t.is_float(),
-        lambda t: t == pl.Datetime,
-    ]
-    if len(dtypes) == 1 or any(all(map(test, dtypes)) for test in tests):
+    if len({_family(dtype) for dtype in dtypes}) == 1:
         return pl.concat(_cast(column, _supertype(dtypes)) for column in columns)
     return pl.concat(to_text(column.alias("")) for column in columns).alias(columns[0].name)

@@ -67,7 +67,7 @@ class Run:
             with _naming_damage(self.labels[0]):
                 scan = _scan(self.files, _FILE if self.folders.width else None)
                 frame = scan.slice(self.start, self.length).select(pl.nth(sorted(chosen))).collect()
-        columns = {column.name: column for column in frame}
+        columns = {column.name: _in_known_zone(column) for column in frame}
         if self.folders.width:
             files = pl.Enum([str(file) for file in self.files])
             columns = {
@@ -82,7 +82,7 @@ def find_runs(everything: Run) -> Iterator[Run]:
     files = everything.files
     if len(files) > 1:
         # Files that agree and fit in one batch are read now, which saves opening each three times.
-        with suppress(pl.exceptions.PolarsError, OSError):
+        with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             schema = _scan(files[:1]).collect_schema()
             most = _BATCH_CELLS // max(len(schema), 1)
             if not any(dtype.is_nested() for dtype in schema.values()):
@@ -138,6 +138,14 @@ def _pieces(run: Run, step: int) -> Iterator[Run]:
         yield run.part(first, len(run.files), 0, held)
 
 
+def _in_known_zone(column: pl.Series) -> pl.Series:
+    """Return times at an offset such as +05:30, for which polars has no zone, in UTC."""
+    zone = getattr(column.dtype, "time_zone", None) or ""
+    if not zone.startswith(("+", "-")):
+        return column
+    return column.alias("").dt.convert_time_zone("UTC").alias(column.name)
+
+
 def _scan(files: Sequence[Any], file_column: str | None = None) -> pl.LazyFrame:
     return pl.scan_parquet(
         [*files], glob=False, hive_partitioning=False, include_file_paths=file_column
@@ -153,6 +161,6 @@ def _schema(file: str | bytes, label: str) -> pl.Schema:
 def _naming_damage(label: str) -> Iterator[None]:
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{label} cannot be read as Parquet: {cause}") from error

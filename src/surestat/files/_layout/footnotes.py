@@ -11,6 +11,7 @@ MOST_FOOTNOTES = 50
 _MARK = re.compile(
     r"(?i)((data )?source|(foot)?note|quelle|key)s?\b.{0,12}:|[*†‡©¹²³]+ ?\w.* |[(\[]\w[)\]] \w"
 )
+_WORD = re.compile(r"[^\W\d]{2}")
 
 
 def first_footnote(
@@ -19,27 +20,22 @@ def first_footnote(
     """Return the number of the row where footnotes start, among the last rows that have cells.
 
     No row from there on may look like data. A row with one cell could still be data with gaps,
-    so the first of them must also read as a remark.
+    so the first of them must be marked, be prose, or be a misplaced word below an empty row.
     """
     data = first_rows[: (len(first_rows) + 1) // 2]
     values, start = value_columns(data), None
     for number in sorted(tail, reverse=True)[:-1]:
-        row = tail[number]
-        j, cell = next((j, cell) for j, cell in enumerate(row) if cell)
-        above = [other[j] for other in data if j < len(other)]
+        j, cell = next((j, cell) for j, cell in enumerate(tail[number]) if cell)
+        above = [row[j] for row in data if j < len(row)]
         is_marked = _MARK.match(cell) and not any(map(_MARK.match, above))
-        # The text stands where the table has numbers or dates, or where it has no column.
-        is_word = cell.lower() not in GAPS and re.search(r"[^\W\dTZe]", cell)
+        is_word = cell.lower() not in GAPS and _WORD.search(cell)
         is_misplaced = (j in values and is_word) or not any(names[j : j + 1])
-        is_whole = size(row) > 1 and number not in ragged
-        is_remark = (is_misplaced and size(row) < 3) or (is_marked and size(row) < len(names))
-        if is_whole and not is_remark:
+        is_whole = size(tail[number]) > 1 and number not in ragged
+        if is_whole and (size(tail[number]) > 2 or not (is_marked or is_misplaced)):
             break
-        words = len(cell.split())
-        extra_words = words - max((len(other.split()) for other in above), default=0)
+        extra_words = len(cell.split()) - max((len(other.split()) for other in above), default=0)
         is_prose = extra_words > (3 if not is_misplaced else 0 if number in ragged else 1)
-        is_apart = number - 1 not in tail and size(row) == 1
-        is_apart &= bool(is_misplaced or words > 1 or number in ragged)
+        is_apart = number - 1 not in tail and (is_misplaced or (is_word and number in ragged))
         if is_marked or (len(names) > 1 and not is_whole and (is_prose or is_apart)):
             start = number
     return start

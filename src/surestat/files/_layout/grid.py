@@ -108,7 +108,7 @@ class Grid(Source):
             return body
         column, first = totals.column, totals.rows[0]
         if self.format.totals is None:
-            if is_among(column.name, self.format.text) and not totals.is_certain:
+            if is_among(column.name, self.format.text):
                 return body
             if not totals.is_certain:
                 column.refuse_at(

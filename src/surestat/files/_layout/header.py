@@ -13,6 +13,7 @@ from surestat.files._types.gaps import GAPS
 # Digits among punctuation: a number, date or time in any spelling.
 _VALUE = re.compile(r"\W*\d[\d\W]*([eET][\d\W]+Z?)?")
 _PERIOD = re.compile(r"(1[89]|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}")
+_REMARK = re.compile("sep=|#.*:")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[^\d]*[°%µ²³€$£][^\d]*|(1|[A-Za-z]{1,4}\^?\d?)(/[A-Za-z]{1,3}\^?\d?)+|-+|1"
     r"|[GMkhdcmun]?(m\^?[23]?|g|s|V|A|Wh?|Ah|N|Nm|J|Pa|bar|Hz|[lL]|mol|cal|B|[oO]hms?)"
@@ -40,25 +41,19 @@ def find_header(head: Sequence[Row], label: str, header_row: int | None) -> Head
     indices = [i for i, row in enumerate(head) if any(row)]
     if not indices:
         raise InputError(f"{label} is empty.")
-    positions = [str(j) for j in range(max(map(len, head)))]
     if header_row == 0:
-        return Header(positions, 0)
+        return Header([str(j) for j in range(max(map(len, head)))], 0)
     if header_row is not None and header_row - 1 not in indices:
         raise InputError(f"{label}: row {header_row} is empty, so it cannot be the --header-row.")
-    indices = [*dropwhile(lambda i: not header_row and _is_remark(head[i]), indices)] or indices
-    rows = [head[i] for i in indices]
-    k = _first_wide_row(rows, indices) if header_row is None else indices.index(header_row - 1)
-    if header_row is None and _is_data(rows[k], rows[k + 1 :], f"{label}, row {indices[k] + 1}"):
-        warn(f"{label} has no header, so its columns are named 0, 1, ...; see --header-row.")
-        return Header(positions, indices[k])
-    if header_row is None and _is_second_row(rows[k], rows[k + 1 :]):
-        k += 1
-    names = _names(head, indices[k], rows[:k], label) if header_row is None else rows[k]
-    while what := _annotation(names, rows[k + 1 :], units_only=header_row is not None):
-        k += 1
-        cells = listing(filter(None, rows[k]), 3)
-        warn(f"{label}: row {indices[k] + 1} ({cells}) was taken as {what} and left out.")
-    return Header(tidied(names, label), indices[k] + 1)
+    index, names = (
+        (header_row - 1, head[header_row - 1]) if header_row else _guess(head, indices, label)
+    )
+    below = [i for i in indices if i > index]
+    while len(below) > 1 and _describes([head[i] for i in below], units_only=bool(header_row)):
+        index = below.pop(0)
+        cells = listing(filter(None, head[index]), 3)
+        warn(f"{label}: row {index + 1} ({cells}) was taken as units or descriptions and left out.")
+    return Header(tidied(names, label), index + 1)
 
 
 def size(row: Iterable[object]) -> int:
@@ -77,8 +72,23 @@ def value_columns(rows: Sequence[Row]) -> dict[int, list[str]]:
     }
 
 
-def _is_remark(row: Row) -> bool:
-    return size(row) == 1 and bool(re.match("sep=|#.*:", row[0]))
+def _guess(head: Sequence[Row], indices: list[int], label: str) -> tuple[int, Row]:
+    """Return the header's index and names, joined to the row above if they lack something."""
+    indices = [
+        *dropwhile(lambda i: _REMARK.match(head[i][0]) and size(head[i]) == 1, indices)
+    ] or indices
+    rows = [head[i] for i in indices]
+    k = _first_wide_row(rows, indices)
+    _refuse_values(rows[k], rows[k + 1 :], f"{label}, row {indices[k] + 1}")
+    k += len(rows) > k + 2 and _is_second_row(rows[k], rows[k + 1], rows[k + 2 :])
+    index, names, upper = indices[k], rows[k], head[indices[k] - 1] if k else []
+    lacks_names = any(a and not b for a, b in zip(upper, names, strict=False))
+    if size(upper) > 1 and (_repeats(names) or lacks_names or {*names} & {*RESPONSE}):
+        warn(f"{label}: rows {index} and {index + 1} were taken as the header; see --header-row.")
+        return index, joined(upper, names)
+    if any(size(row) > 1 for row in rows[:k]) or size(names) == size(upper):
+        warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
+    return index, names
 
 
 def _first_wide_row(rows: Sequence[Row], indices: Sequence[int]) -> int:
@@ -89,17 +99,11 @@ def _first_wide_row(rows: Sequence[Row], indices: Sequence[int]) -> int:
     # The column of row labels that pandas and R write has no name.
     wide = (k for k, row in enumerate(rows) if size(row) + (not row[0] and all(row[1:])) >= least)
     k = next((k for k in wide if not rows[k][0].endswith(":") or rows[k][-1].endswith(":")), 0)
-    # A narrow row is the header all the same if only data lie between it and the wide row.
-    while k and size(rows[k - 1]) > 1 and any(map(_VALUE.fullmatch, rows[k])):
-        if _labels(rows[k], rows[k + 1 :]):
-            break
-        k -= 1
     # A title or settings as wide as the table, such as "Operator,Ann", end at an empty row.
     j = next((j for j in range(k + 1, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
     are_settings = j == k + 1 or (j and size(rows[k]) == 2 and not value_columns(rows[k:j]))
-    if are_settings and size(rows[j]) >= size(rows[k]) and _is_names(rows[j], rows[j + 1 :]):
-        return j
-    return k
+    are_names = size(rows[j]) >= size(rows[k]) and _is_names(rows[j], rows[j + 1 :])
+    return j if are_settings and are_names else k
 
 
 def _labels(row: Row, below: Sequence[Row]) -> list[str]:
@@ -116,71 +120,50 @@ def _labels(row: Row, below: Sequence[Row]) -> list[str]:
 def _is_names(row: Row, below: Sequence[Row]) -> bool:
     """Whether a row has labels over most of the columns of values, and they are no units."""
     filled = size([row[j] for j in value_columns(below) if j < len(row)])
-    are_units = all(_UNIT.fullmatch(cell) for cell in row if cell)
-    return 2 * len(_labels(row, below)) > filled and not are_units
+    return 2 * len(_labels(row, below)) > filled and not _are_units(row)
 
 
-def _is_second_row(upper: Row, below: Sequence[Row]) -> bool:
-    """Whether the names are, or go on, in the next row: `upper` is a title or names groups."""
-    if len(below) < 2:
-        return False
-    lower, data = below[0], below[1:]
-    if any(word in lower and not any(word in row for row in data) for word in RESPONSE):
-        return True
+def _are_units(row: Row) -> bool:
+    return all(map(_UNIT.fullmatch, filter(None, row)))
+
+
+def _is_second_row(upper: Row, lower: Row, data: Sequence[Row]) -> bool:
+    """Whether the names are, or go on, in the `lower` row: `upper` is a title or names groups."""
+    is_survey = any(word in lower and not any(word in row for row in data) for word in RESPONSE)
     words, names = " ".join(upper).split(), " ".join(lower).split()
     is_title = size(upper) <= 2 and len(words) > max(2, len(names)) and not _repeats(names)
     has_groups = any(b and not a for a, b in zip_longest(upper[1:], lower[1:])) or _repeats(upper)
-    return (is_title or (has_groups and len(_labels(lower, data)) > 1)) and _is_names(lower, data)
+    is_above_names = is_title or (has_groups and len(_labels(lower, data)) > 1)
+    return is_survey or (is_above_names and _is_names(lower, data))
 
 
 def _repeats(row: Row) -> bool:
     return len({*row} - {""}) < size(row)
 
 
-def _names(head: Sequence[Row], index: int, titles: Sequence[Row], label: str) -> Row:
-    """Return the names in a row, joined to the row above if they do not stand by themselves."""
-    names, upper = head[index], head[index - 1] if titles else []
-    lacks_names = any(a and not b for a, b in zip(upper, names, strict=False))
-    if size(upper) > 1 and (_repeats(names) or lacks_names or {*names} & {*RESPONSE}):
-        warn(f"{label}: rows {index} and {index + 1} were taken as the header; see --header-row.")
-        return joined(upper, names)
-    if any(size(row) > 1 for row in titles) or size(names) == size(upper):
-        warn(f"{label}: row {index + 1} was taken as the header; --header-row names another.")
-    return names
-
-
-def _annotation(names: Row, below: Sequence[Row], *, units_only: bool) -> str | None:
-    """Return what the row under the header holds, if that is not data with a stray word."""
-    if len(below) < 2:
-        return None
-    row, labels = below[0], _labels(below[0], below[1:])
-    if not units_only and any(a == b and a in labels for a, b in zip(names, row, strict=False)):
-        return "a second header"
+def _describes(rows: Sequence[Row], *, units_only: bool) -> bool:
+    """Whether the first of the `rows` holds units or questions, and not data with stray words."""
+    row, labels = rows[0], _labels(rows[0], rows[1:])
     if any(_VALUE.fullmatch(cell) for cell in row if cell != "1"):
-        return None
-    if all(map(_UNIT.fullmatch, filter(None, row))):
-        return "units" if labels or (len(row) > 1 and not "".join(row).strip("-")) else None
-    if len(labels) > 1 and any(map(_UNIT.fullmatch, labels)):
-        return "units"
-    are_phrases = len({label for label in labels if " " in label or "{" in label}) > 1
-    are_questions = any(label.endswith("?") for label in labels)
-    return "descriptions" if (are_phrases or are_questions) and not units_only else None
+        return False
+    if _are_units(row):
+        return bool(labels) or (len(row) > 1 and not "".join(row).strip("-"))
+    # "not done" and "below limit" may be a row of data, if it is short and asks nothing.
+    are_texts = len({label for label in labels if re.search(r"[{?]| .* | [A-Z(]", label)}) > 1
+    are_texts |= any(label.endswith("?") for label in labels)
+    return (are_texts and not units_only) or (len(labels) > 1 and any(map(_UNIT.fullmatch, labels)))
 
 
-def _is_data(row: Row, below: Sequence[Row], place: str) -> bool:
-    """Whether the first row is data. Refuse it if it holds values that may yet be names."""
+def _refuse_values(row: Row, below: Sequence[Row], place: str) -> None:
+    """Refuse a header that may be the first row of data. Years and even steps are names."""
     over = [row[j] for j in value_columns(below) if j < len(row) and row[j]]
     if not over or not all(map(_VALUE.fullmatch, over)) or 2 * len(_labels(row, below)) > len(over):
-        return False
-    if all(re.fullmatch(r"-?\d+(\.\d+)?([eE][-+]?\d+)?", cell) for cell in over):
-        steps = {round(float(b) - float(a), 6) for a, b in pairwise(over)}
-        are_years = len(over) > 1 and all(map(_PERIOD.fullmatch, over))
-        is_axis = len(steps) == 1 and (len(over) > 3 or over[0] == "0")
-        if (are_years or is_axis) and min(steps) > 0:
-            return False
-        if len(over) == size(row) > 2 and min(steps) < 0 < max(steps) and "." in "".join(over):
-            return True
-    raise InputError(
-        f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "
-        "header's row with --header-row, or --header-row 0 if the file has none."
-    )
+        return
+    numbers = [float(cell) for cell in over if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
+    steps = {round(b - a, 6) for a, b in pairwise(numbers) if len(numbers) == len(over)}
+    is_axis = len(steps) == 1 and (len(over) > 3 or over[0] == "0")
+    if min(steps, default=0) <= 0 or not (is_axis or all(map(_PERIOD.fullmatch, over))):
+        raise InputError(
+            f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "
+            "header's row with --header-row, or --header-row 0 if the file has none."
+        )

@@ -1,21 +1,21 @@
 """Columns of words. Levels that differ only in how they were typed or saved are one level."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from unicodedata import normalize
 
 import polars as pl
 
-from surestat._core.checks import listing, name_key
+from surestat._core.checks import name_key
 from surestat.files._types.column import TextColumn
-from surestat.files._types.gaps import STANDARD_GAPS
 from surestat.files._types.notes import note
 
 # Na is sodium, and Nan and Nat are names. Among words, a failed formula hides no measurement.
-_GAPS = {case(gap) for gap in STANDARD_GAPS - {"nat"} for case in (str.lower, str.upper, str.title)}
-_GAPS = _GAPS - {"Na", "Nan"} | {"NaN", "N/a", "#N/A"}
-_GAPS |= {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
+_GAPS = {
+    *("", "na", "NA", "n/a", "N/a", "N/A", "nan", "NaN", "NAN", "null", "Null", "NULL", "<NA>"),
+    *("\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
+}
 _PLACE = (
     "^([A-Z]{2}|ROW|(?i:emea|apac|apjc?|latam|mea|mena|anz|eur|afr|oce|sam|asia.*|africa|europe"
     "|oceania|australia|antarctica|middle east|(south|latin) america))$"
@@ -41,8 +41,8 @@ def to_categories(columns: Sequence[TextColumn], like: pl.Series | None) -> list
             )
         if text.str.len_bytes().sum() > text.str.len_chars().sum():
             text = text.str.normalize("NFC")
-        text = _respelt(text, _merged_spellings(_levels(text), column.title))
-        text = _respelt(text, _borrowed_spellings(_levels(text), known, column.title))
+        if spellings := _spellings(_levels(text), known, column.title):
+            text = text.replace(spellings)
         known = known or _levels(text)
         converted.append(text)
     return converted
@@ -55,10 +55,6 @@ def _are_places(levels: list[str]) -> bool:
     return 2 * places > len(others) and "north america" not in map(str.lower, others)
 
 
-def _respelt(text: pl.Series, spellings: dict[str, str]) -> pl.Series:
-    return text.replace(spellings) if spellings else text
-
-
 def _levels(text: pl.Series) -> list[str]:
     """Return the distinct words, plainest spellings first, or none for names or free text."""
     if text.head(2 * _MOST_LEVELS).n_unique() > _MOST_LEVELS:
@@ -67,45 +63,24 @@ def _levels(text: pl.Series) -> list[str]:
     return sorted(levels, key=lambda level: (len(level.encode()), level.isupper(), level))
 
 
-def _merged_spellings(levels: list[str], place: str) -> dict[str, str]:
-    twins = [group for group in _groups(levels, _typed_key).values() if len(group) > 1]
-    words = [group for group in twins if all(map(_is_word, group))]
-    if words:
-        note(f"{place} has the spellings {listing(words[0])}, which were read as one level.")
-    if codes := [group for group in twins if not all(map(_is_word, group))]:
-        note(f"{place} has the levels {listing(codes[0])}, which count as different.")
-    return {level: group[0] for group in words for level in group[1:]}
+def _spellings(levels: list[str], known: list[str], place: str) -> dict[str, str]:
+    """Return the new spelling of each level that differs from an earlier one in style alone."""
+    first = {_key(level): level for level in reversed([*known, *levels])}
+    # A spreadsheet saves 007 as 7, but a file that has both means two things.
+    counts = Counter(map(_key, levels)) | Counter(map(_key, known))
+    free = (a for a in levels if not a.isdecimal() or counts[_key(a)] == 1)
+    changed = {a: b for a in free if (b := first[_key(a)]) != a}
+    for a, b in [*changed.items()][:1]:
+        note(f"{place} has the spellings {b!r} and {a!r}, which were read as one level.")
+    codes = {a.upper(): a for a in levels if a not in changed}
+    for a in [a for a in levels if a not in changed and codes.get(a.upper(), a) != a][:1]:
+        note(f"{place} has the levels {a!r} and {codes[a.upper()]!r}, which count as different.")
+    return changed
 
 
-def _is_word(level: str) -> bool:
-    """Whether letter case is mere style. In a code it may matter: Aa and aa are two genotypes."""
+def _key(level: str) -> str:
+    """Return a word without its style. In a code, case may matter: Aa and aa are two genotypes."""
     is_long = sum(map(str.isalpha, level)) > 2 or level.lower() in _SHORT_WORDS
-    return is_long and level in (level.lower(), level.upper(), level.title(), level.capitalize())
-
-
-def _borrowed_spellings(levels: list[str], others: list[str], place: str) -> dict[str, str]:
-    own, other = _groups(levels, _saved_key), _groups(others, _saved_key)
-    pairs = ((own[key], other[key]) for key in own if key in other)
-    borrowed = {a[0]: b[0] for a, b in pairs if len(a) == len(b) == 1 and a != b}
-    if borrowed:
-        level, spelling = next(iter(borrowed.items()))
-        note(f"{place} has {level!r}, which was read as the other table's {spelling!r}.")
-    return borrowed
-
-
-def _groups(levels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for level in levels:
-        groups[key(level)].append(level)
-    return groups
-
-
-def _typed_key(level: str) -> str:
-    return name_key(normalize("NFKC", level)).removesuffix(".")
-
-
-def _saved_key(level: str) -> str:
-    # A spreadsheet saves 007 as 7.
-    if level.isdecimal():
-        return level.lstrip("0")
-    return _typed_key(level) if _is_word(level) else level
+    if is_long and level in (level.lower(), level.upper(), level.title(), level.capitalize()):
+        return name_key(normalize("NFKC", level)).removesuffix(".")
+    return level.lstrip("0") if level.isdecimal() else level

@@ -1,6 +1,7 @@
 """Columns whose file declares their type. They change only to suit the user or an earlier table."""
 
 import uuid
+from contextlib import suppress
 
 import polars as pl
 
@@ -39,18 +40,20 @@ def to_kind(
 
 def to_text(values: pl.Series) -> pl.Series:
     """Return any column as text that keeps different values apart."""
-    if values.dtype == pl.Binary or values.dtype.is_nested():
-        cells = (None if cell is None else _spelt(cell) for cell in values.to_list())
+    if values.dtype == pl.Binary:
+        return pl.Series(values.name, _spelt(values.to_list()), dtype=pl.String)
+    if values.dtype.is_nested():
+        cells = (None if cell is None else str(cell) for cell in values.to_list())
         return pl.Series(values.name, cells, dtype=pl.String)
     text = (values.cast(pl.Int64) if values.dtype == pl.Duration else values).cast(pl.String)
     return text.str.strip_suffix(".0").replace("NaN", None) if values.dtype.is_float() else text
 
 
-def _spelt(cell: object) -> str:
-    if not isinstance(cell, bytes):
-        return str(cell)
-    # Polars gives both UUIDs and the text of old Parquet writers as bytes.
-    text = cell.decode(errors="replace")
-    if text.isprintable() and "\N{REPLACEMENT CHARACTER}" not in text:
-        return text
-    return str(uuid.UUID(bytes=cell)) if len(cell) == 16 else cell.hex()
+def _spelt(cells: list[bytes | None]) -> list[str | None]:
+    """Spell a whole column one way: polars gives both UUIDs and old writers' text as bytes."""
+    with suppress(UnicodeDecodeError):
+        texts = [None if cell is None else cell.decode() for cell in cells]
+        if "\0" not in "".join(filter(None, texts)):
+            return texts
+    are_uuids = all(cell is None or len(cell) == 16 for cell in cells)
+    return [c if c is None else str(uuid.UUID(bytes=c)) if are_uuids else c.hex() for c in cells]

@@ -88,18 +88,21 @@ def strays_are_levels(cells: TextColumn, values: pl.Series) -> bool:
     present = without_gaps(cells.text)
     strays = present.filter(values.is_null()).drop_nulls()
     share = len(strays) / present.count()
-    if strays.str.contains(SPREADSHEET_ERROR).any() or strays.is_empty():
-        return False
-    if values.dtype.is_integer():
-        # Districts that include "At-Large", and counts that end in 3+.
-        has_few_levels = present.n_unique() <= min(_MOST_CODED_LEVELS, present.count() / 3)
-        are_regular = (len(strays) >= 3 and share >= 0.05) or (len(strays) >= 5 and share >= 0.02)
-        if _LABEL_NAME.search(cells.name) or (has_few_levels and are_regular):
-            return True
+    # Districts that include "At-Large", and counts that end in 3+.
+    is_label = _LABEL_NAME.search(cells.name) is not None
+    has_few_levels = present.n_unique() <= min(_MOST_CODED_LEVELS, present.count() / 3)
+    are_regular = (len(strays) >= 3 and share >= 0.05) or (len(strays) >= 5 and share >= 0.02)
     # Tickets, age groups and remarks. Measurements lose most as categories, so they need most.
     words = strays.filter(~strays.str.contains(_NEAR_VALUE))
     least = 3 if share > 1 / 3 or values.dtype.is_temporal() else 8
-    return share >= 0.01 and len(words) >= min(6, present.count() / 3) and words.n_unique() >= least
+    return not strays.str.contains(SPREADSHEET_ERROR).any() and (
+        (values.dtype.is_integer() and (is_label or (has_few_levels and are_regular)))
+        or (
+            share >= 0.01
+            and len(words) >= min(6, present.count() / 3)
+            and words.n_unique() >= least
+        )
+    )
 
 
 def check_unread_digits(cells: TextColumn, distinct: TextColumn) -> None:

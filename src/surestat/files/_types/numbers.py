@@ -12,7 +12,6 @@ import polars as pl
 
 from surestat.files._types.column import DecimalMarks, TextColumn
 from surestat.files._types.gaps import GAPS, STANDARD_GAPS
-from surestat.files._types.notes import note
 
 _OTHER = {".": ",", ",": "."}
 _EITHER_WAY = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -132,13 +131,6 @@ def _decimal_mark(cells: TextColumn, text: pl.Series, marks: DecimalMarks) -> st
     shown = max(shows, key=shows.__getitem__) if any(shows.values()) else None
     mark = shown or marks.likeliest
     either_way = text.str.contains(_EITHER_WAY)
-    if mark is None and _are_fixed_decimals(text.drop_nulls(), marks.common):
-        note(
-            f"{cells.place(either_way.arg_true()[0])} was read as having three decimals, like "
-            "all of its column. If the mark sets off thousands, pass --decimal "
-            f"{'comma' if marks.common == '.' else 'point'}."
-        )
-        return marks.common
     doubtful = either_way if mark is None else _out_of_place(text, either_way, mark)
     if doubtful.any() and marks.given is not None:
         return shown or marks.given
@@ -148,13 +140,6 @@ def _decimal_mark(cells: TextColumn, text: pl.Series, marks: DecimalMarks) -> st
         "--decimal point or --decimal comma.",
     )
     return mark or "."
-
-
-def _are_fixed_decimals(text: pl.Series, mark: str) -> bool:
-    """Whether many cells all end in three digits, and are not round as amounts often are."""
-    numbers = text.filter(text.str.contains("[0-9]"))
-    fixed = numbers.str.contains(_EITHER_WAY) & numbers.str.contains(mark, literal=True)
-    return len(numbers) >= 10 and fixed.all() and 2 * numbers.str.ends_with("0").sum() < len(fixed)
 
 
 def _out_of_place(text: pl.Series, either_way: pl.Series, mark: str) -> pl.Series:
