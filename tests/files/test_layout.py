@@ -78,6 +78,7 @@ SAME_WITH_A_NOTE = {
     r"from row 5 on \('Figures for March": CLEAN + "Figures for March are provisional,,,\n",
     r"from row 5 on \('\(3 rows\)'\)": CLEAN + "(3 rows)\n",
     r"from row 6 on \('Source:'\)": CLEAN + "\nSource:,ONS,,\n",
+    r"from row 5 on \('\* provisional'\)": CLEAN + "* provisional,,,\n",
     "row 4 repeats the header": CLEAN.replace("Paris\n", "Paris\n" + HEADER, 1),
     "row 2 .* was taken as units or descriptions": HEADER
     + "Which day?,How heavy?,How many?,Where?\n"
@@ -102,6 +103,7 @@ REFUSED = {
     r"the header holds values \('0.5'": "0.5,0.25,0.75\n1.5,0.5,2.5\n",
     r"row 5, column 'firm': 'Total' marks": "firm,n,x\nShell,1,2\nBP,2,7\nEni,3,9\nTotal,6,4\n",
     r"row 2, column 'x': 'not done' is not": "g,x,y\nann,not done,too low\nbob,1,2\ncy,3,5\n",
+    r"row 2 is ragged, with 3 of 2": "a,b\n1,2,3\n4,5,7\n",
     r"--separator space": "a b\n1.5 2\n3 4.25\n",
     r"t.csv has a header but no rows": HEADER,
     r"t.csv is empty": "\n",
@@ -146,6 +148,9 @@ def test_names_the_place_and_the_cause(read, message):
         "id,1990,2000,2005\na,1995,2010,1800\nb,2500,3000,100\nc,5,2001,7\n",
         "x^2,y\n1,5\n4,7\n9,1\n",
         "city,x\nRome,1\nOslo,2\nNew York City,\n",
+        "land,x\nPeru,1\nChad,2\nDemocratic Republic of the Congo,\n",
+        "place,x,y\nRome,1,5\nOslo,2,1\nKey West: pier,3.5,\n",
+        "c,2021,2020,2019\na,1900,2005,1\nb,1950,2001,7\nc,1901,1999,2\n",
         "a,b\nu,v\n\nw,x\ny,z\n",
         'pipe,x\n5" wide,1\nthin,2\nthick,4\n',
     ],
@@ -188,6 +193,11 @@ def test_a_stray_word_in_the_first_row_is_not_taken_for_units(read):
 def test_only_the_columns_in_use_are_checked(read):
     table = read("A , b,d,c\n1,#REF!,x,2\n3,4,y,oops\n", columns=["a"])
     assert table.to_dict(as_series=False) == {"A": [1, 3]}
+
+
+def test_questions_above_answers_in_words_are_no_answers(read):
+    with pytest.warns(SurestatWarning, match="taken as units or descriptions"):
+        assert len(read("Q1,Q2\nDo you smoke?,Where do you live?\nYes,North\nNo,South\n")) == 2
 
 
 def test_duplicate_names_are_numbered(read):

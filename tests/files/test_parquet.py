@@ -117,3 +117,15 @@ def test_which_files_a_path_would_read(path, target, is_read):
     for name in ("t/a.parquet", "t/000001_0"):
         save(name, x=[1])
     assert would_read(Path(path), Path(target)) == is_read
+
+
+def test_bytes_that_differ_are_spelt_differently():
+    pl.DataFrame({"x": [b"\xff\x00", b"ff00"]}).write_parquet("t.parquet")
+    assert read_table("t.parquet")["x"].to_list() == ["ff00", "66663030"]
+
+
+def test_nanoseconds_survive_two_time_zones():
+    Path("zones").mkdir()
+    for k, zone in enumerate(["Europe/Berlin", "UTC"], 1):
+        pl.Series("t", [k], pl.Datetime("ns", zone)).to_frame().write_parquet(f"zones/{k}.parquet")
+    assert read_table("zones")["t"].to_physical().to_list() == [1, 2]

@@ -152,11 +152,11 @@ def is_gap(cell: Any) -> bool:
 def rounding_tolerance(values: Floats, scale: Floats) -> Floats:
     """Return how far from each value a stored copy of it may lie, in a column of that `scale`.
 
-    Spreadsheets and many CSV writers keep 15 digits. A pass through single precision keeps 7,
+    Spreadsheets and many CSV writers keep 15 digits. Single precision keeps 7 and C's ``%g`` 6,
     which is allowed for as long as it is negligible beside the column's spread.
     """
     size = np.abs(values)
-    return np.maximum(1e-14 * size, np.minimum(2.0**-23 * size, 1e-3 * scale))
+    return np.maximum(1e-14 * size, np.minimum(5e-6 * size, 1e-3 * scale))
 
 
 def refuse_infinite(column: Column, source: str) -> None:

@@ -9,8 +9,11 @@ from surestat.files._types.gaps import GAPS
 
 MOST_FOOTNOTES = 50
 _MARK = re.compile(
-    r"(?i)((data )?source|(foot)?note|quelle|key)s?\b.{0,12}:|[*†‡©¹²³]+ ?\w.* |[(\[]\w[)\]] \w"
+    r"(?i)((data )?source|(foot)?note|quelle|key)s?( ?\d+)? ?:|(copyright|downloaded|retrieved) "
+    r"|([*†‡©¹²³]+|#|[(\[]\w[)\]]) \w|[*†‡©¹²³]+\w.* "
 )
+# A sentence, unlike a long name, ends in a stop or has three words in lower case.
+_SENTENCE = re.compile(r"\.$|(\b[a-z]+\b.*?){3}")
 _WORD = re.compile(r"[^\W\d]{2}")
 
 
@@ -20,7 +23,7 @@ def first_footnote(
     """Return the number of the row where footnotes start, among the last rows that have cells.
 
     No row from there on may look like data. A row with one cell could still be data with gaps,
-    so the first of them must be marked, be prose, or be a misplaced word below an empty row.
+    so the first of them must be marked, be prose, or be unlike its column and stand apart.
     """
     data = first_rows[: (len(first_rows) + 1) // 2]
     values, start = value_columns(data), None
@@ -34,8 +37,13 @@ def first_footnote(
         if is_whole and (size(tail[number]) > 2 or not (is_marked or is_misplaced)):
             break
         extra_words = len(cell.split()) - max((len(other.split()) for other in above), default=0)
-        is_prose = extra_words > (3 if not is_misplaced else 0 if number in ragged else 1)
-        is_apart = number - 1 not in tail and (is_misplaced or (is_word and number in ragged))
+        least = 1 if is_misplaced and number in ragged else 2 if is_misplaced else 4
+        is_prose = extra_words >= least and (
+            is_misplaced or number in ragged or _SENTENCE.search(cell[:500])
+        )
+        is_apart = number - 1 not in tail and (
+            is_misplaced or extra_words > 0 or (is_word and number in ragged)
+        )
         if is_marked or (len(names) > 1 and not is_whole and (is_prose or is_apart)):
             start = number
     return start

@@ -148,7 +148,7 @@ class Grid(Source):
                 continue
             if len(row) < width:
                 fault = f"ends before column {self.header[len(row)]!r}"
-                remedy = "Pass --ragged fill to end such rows in gaps"
+                remedy = "Name the table's --last-row, pass --ragged fill to end such rows in gaps"
             else:
                 fault = f"goes on after column {self.header[-1]!r}"
                 remedy = "Name the right --separator or --header-row"

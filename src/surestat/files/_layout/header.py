@@ -99,6 +99,9 @@ def _first_wide_row(rows: Sequence[Row], indices: Sequence[int]) -> int:
     # The column of row labels that pandas and R write has no name.
     wide = (k for k, row in enumerate(rows) if size(row) + (not row[0] and all(row[1:])) >= least)
     k = next((k for k in wide if not rows[k][0].endswith(":") or rows[k][-1].endswith(":")), 0)
+    # A narrow row is the header all the same if data follow it.
+    if k and size(rows[k - 1]) > 1 and any(map(_VALUE.fullmatch, rows[k])):
+        k -= not _labels(rows[k], rows[k + 1 :])
     # A title or settings as wide as the table, such as "Operator,Ann", end at an empty row.
     j = next((j for j in range(k + 1, len(rows) - 1) if indices[j] > indices[j - 1] + 1), 0)
     are_settings = j == k + 1 or (j and size(rows[k]) == 2 and not value_columns(rows[k:j]))
@@ -148,10 +151,18 @@ def _describes(rows: Sequence[Row], *, units_only: bool) -> bool:
         return False
     if _are_units(row):
         return bool(labels) or (len(row) > 1 and not "".join(row).strip("-"))
-    # "not done" and "below limit" may be a row of data, if it is short and asks nothing.
-    are_texts = len({label for label in labels if re.search(r"[{?]| .* | [A-Z(]", label)}) > 1
-    are_texts |= any(label.endswith("?") for label in labels)
-    return (are_texts and not units_only) or (len(labels) > 1 and any(map(_UNIT.fullmatch, labels)))
+    # Two short remarks, such as "not done" and "too low", may be a row of data.
+    phrases = {label for label in labels if re.search(r"[{?]| .* | [A-Z(]", label)}
+    asked = [cell for cell in row if cell.endswith("?")]
+    are_texts = (
+        len({*labels}) > 2
+        or len(phrases) > 1
+        or {*asked} & phrases
+        or 2 * len(asked) > len(row) > 1
+    )
+    return bool(are_texts and not units_only) or (
+        len(labels) > 1 and any(map(_UNIT.fullmatch, labels))
+    )
 
 
 def _refuse_values(row: Row, below: Sequence[Row], place: str) -> None:
@@ -161,8 +172,12 @@ def _refuse_values(row: Row, below: Sequence[Row], place: str) -> None:
         return
     numbers = [float(cell) for cell in over if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
     steps = {round(b - a, 6) for a, b in pairwise(numbers) if len(numbers) == len(over)}
-    is_axis = len(steps) == 1 and (len(over) > 3 or over[0] == "0")
-    if min(steps, default=0) <= 0 or not (is_axis or all(map(_PERIOD.fullmatch, over))):
+    is_axis = len(steps) == 1 and min(steps) > 0 and (len(over) > 3 or over[0] == "0")
+    if (
+        {step > 0 for step in steps} in (set(), {True, False})
+        or 0 in steps
+        or not (is_axis or all(map(_PERIOD.fullmatch, over)))
+    ):
         raise InputError(
             f"{place}: the header holds values ({listing(over, 3)}), not column names. Give the "
             "header's row with --header-row, or --header-row 0 if the file has none."

@@ -57,10 +57,9 @@ def likeliest_kind(text: pl.Series, distinct: pl.Series) -> Kind | None:
         words = without_gaps(distinct, GAPS - ANSWERS).str.to_lowercase()
         if words.is_in(list(TRUTHS)).all():
             return "boolean"
-    # Age bands such as 25- are not negative numbers.
-    levels = sample.unique()
-    are_bands = 2 * levels.str.contains(r"^\d{1,3}-$").sum() > len(levels) <= _MOST_CODED_LEVELS
-    if are_bands or not sample.str.contains(r"\d").any():
+    # Bands such as 25- are not negative numbers, as amounts such as 12.50- are.
+    are_bands = sample.unique().str.contains(r"^\d+([.,]\d)?-$")
+    if 2 * are_bands.sum() > len(are_bands) or not sample.str.contains(r"\d").any():
         return "category"
     kind = next((kind for kind, fits in FITS.items() if _is_mostly(sample, fits(sample))), None)
     return "category" if kind is None or (kind == "number" and find_code(text, distinct)) else kind
