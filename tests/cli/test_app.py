@@ -1,5 +1,6 @@
 """How any command starts and ends."""
 
+import logging
 import os
 import re
 import shlex
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import dask.array as da
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from dask.distributed import LocalCluster
 
@@ -187,6 +190,19 @@ def test_output_that_cannot_be_written_whole_gets_a_message_and_status_2(shell, 
     assert {path.name for path in Path().iterdir()} <= {"t.csv", "new.csv", "p.csv"}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is that of Linux")
+def test_a_small_job_fits_a_gigabyte_of_address_space(shell):
+    done = shell("export OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=2; ulimit -v 1000000", "")
+    assert (done.returncode, done.stdout.count("\n")) == (0, 3001)
+
+
+def test_times_at_a_fixed_offset_are_read(shell):
+    times = pa.array([0], pa.timestamp("us", "+05:30"))
+    pq.write_table(pa.table({"x": [1], "at": times}), "new.parquet")
+    done = shell("mv new.parquet new.csv", "--keep at")
+    assert done.stdout.splitlines()[1].startswith("1970-01-01T00:00:00.000000+0000,")
+
+
 def test_with_standard_error_closed_warnings_stay_out_of_the_table(shell):
     done = shell(":", "2>&-")
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 3001)
@@ -198,6 +214,7 @@ def test_a_cluster_that_goes_away_gets_one_message(monkeypatch):
 
     def lose(cluster):
         with Reading(scheduler=cluster.scheduler_address).cluster():
+            assert not logging.getLogger("distributed.client").isEnabledFor(logging.ERROR)
             cluster.close()
             to_partitions(da.ones(4, chunks=2)).map(len)
 

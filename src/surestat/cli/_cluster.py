@@ -18,19 +18,27 @@ def require_dask() -> None:
 
 
 @contextmanager
+def _without_logging() -> Iterator[None]:
+    """Dask's many loggers, each with its own level, print tracebacks when a scheduler has gone."""
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
 def connected(address: str) -> Iterator[None]:
     """Run a block on the cluster at `address`. Losing it ends the run with one message."""
     require_dask()
     from distributed import Client, KilledWorker
     from distributed.comm import CommClosedError
 
-    # The client would log a traceback for each attempt to reach a scheduler that has gone.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach --scheduler {address}: {error}") from error
-    with client:
+    with _without_logging(), client:
         try:
             yield
         except Exception as error:

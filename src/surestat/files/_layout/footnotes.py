@@ -37,8 +37,7 @@ def first_footnote(
         if is_whole and (size(tail[number]) > 2 or not (is_marked or is_misplaced)):
             break
         extra_words = len(cell.split()) - max((len(other.split()) for other in above), default=0)
-        least = 1 if is_misplaced and number in ragged else 2 if is_misplaced else 4
-        is_prose = extra_words >= least and (
+        is_prose = extra_words > (0 if is_misplaced else 3) and (
             is_misplaced or number in ragged or _SENTENCE.search(cell[:500])
         )
         is_apart = number - 1 not in tail and (
