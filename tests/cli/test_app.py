@@ -67,7 +67,7 @@ def test_help_imports_no_numerics():
     ("line", "message"),
     [
         ("compar a b", 'Did you mean "compare"'),
-        ("lifetest t.csv", "--time"),
+        ("predict t.csv t.csv", "--target"),
         ("compare a/1.pq a/2.pq b/1.pq", "Put a glob in quotes"),
         (f"{LIFETEST} --decimal dot", '"point", "comma"'),
         (LIFETEST.replace("t.csv", "u.csv"), "no file u.csv"),
@@ -110,7 +110,7 @@ def test_how_a_broken_off_run_ends(run, monkeypatch, error, status, shown):
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(Reading, "rows", fail)
+    monkeypatch.setattr("surestat.files.open_table", fail)
     done = run(LIFETEST)
     assert (done.status, done.err[:7]) == (status, shown)
 

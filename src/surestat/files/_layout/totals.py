@@ -62,7 +62,7 @@ def _unlabelled(columns: Sequence[TextColumn]) -> Totals | None:
     """Return the last row if it is the sum of rows without signs, which cancel by chance."""
     # The first rows settle nearly every table, at little cost.
     probes = (_to_numbers(c.text[:-1][:_PROBE_ROWS].append(c.text[-1:]), c) for c in columns)
-    if 2 * sum((x[-1] or 0) >= 0.98 * x[:-1].abs().sum() for x in probes) < len(columns):
+    if 2 * sum((x[-1] or 0) >= 0.98 * float(x[:-1].abs().sum()) for x in probes) < len(columns):
         return None
     numbers = [_to_numbers(column.text, column) for column in columns]
     pairs = [(x[-1] if len(x) > 2 and (x >= 0).all() else None, x[:-1]) for x in numbers]
