@@ -10,7 +10,7 @@ import pandas as pd
 Source = tuple[str, str, str, list[str]]
 Split = tuple[pd.DataFrame, Any, pd.DataFrame, Any]
 
-# The learner's constants were chosen on these and on 21 others.
+# The learner's constants were chosen on these and on about a hundred others.
 TUNED_ON: dict[str, Source] = {
     "diamonds": ("ggplot2", "diamonds", "price", []),
     "ames": ("modeldata", "ames", "Sale_Price", []),
