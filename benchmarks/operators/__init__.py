@@ -1,4 +1,4 @@
-"""Speed of learning a kernel. The modules `accuracy` and `dynamics` measure its accuracy."""
+"""Speed of learning a kernel. `accuracy`, `field` and `dynamics` measure its accuracy."""
 
 from collections.abc import Iterator
 

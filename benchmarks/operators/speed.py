@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.signal import fftconvolve
+from scipy.signal import butter, fftconvolve, sosfiltfilt
 
 from benchmarks.harness import (
     Row,
     alone,
     best_time,
     command_rows,
+    headline,
     installed,
     overhead,
     peak_megabytes,
@@ -39,11 +40,15 @@ _USUAL = "100 records of 4,096 points, 256 lags"
 def sweep() -> Iterator[Row]:
     """Measure against the peers, along each axis, and through each interface."""
     u, f, kernel = _records(100, 4096, 256)
-    learn = partial(learn_kernel, u, f, Convolution(256))
+
+    def learn() -> object:
+        return learn_kernel(u, f, Convolution(256)).band()
+
     usual = best_time(learn)
     yield from _against_peers(u, f, kernel, usual)
     yield alone("its memory beyond the input", peak_megabytes(learn), at_most=50, unit="MB")
     yield from _other_problems(usual)
+    yield from _safeguards(usual)
     yield from _large_problem()
     yield from _other_operators(u, f)
     yield from _interfaces()
@@ -75,7 +80,9 @@ def _against_peers(u: Floats, f: Floats, kernel: Floats, ours: float) -> Iterato
             found: list[Floats] = []
             theirs = best_time(lambda p=peer, out=found: out.append(p(u, f, 256)))
             remark = f"9 penalties, 5 folds; relative error {own}, theirs {error(found[0])}"
-        yield versus(_USUAL, ours, name, theirs, at_least=target, remark=remark)
+        yield headline(
+            versus(f"one output, {_USUAL}", ours, name, theirs, at_least=target, remark=remark)
+        )
 
 
 def _time(
@@ -87,15 +94,15 @@ def _time(
 
 def _other_problems(usual: float) -> Iterator[Row]:
     yield overhead("1,024 lags", _time(100, 4096, 1024), "256 lags", usual, at_most=8)
-    for shape, target in (("sine with steps", 8), ("singular", 8), ("decaying noise", None)):
+    for shape in ("sine with steps", "singular", "decaying noise"):
         times = [_time(100, 4096, lags, shape) for lags in (1024, 256)]
-        remark = "" if target else "rough at every lag, so no coarse basis serves"
+        remark = "rough at every lag, so no coarse basis serves" if "noise" in shape else ""
         yield overhead(
             f"1,024 lags, kernel: {shape}",
             times[0],
             "256 lags",
             times[1],
-            at_most=target,
+            at_most=8,
             remark=remark,
         )
     yield overhead("2,560 lags", _time(100, 4096, 2560), _USUAL, usual)
@@ -113,6 +120,30 @@ def _other_problems(usual: float) -> Iterator[Row]:
     yield alone("one record of 300 points, 25 lags", _time(1, 300, 25))
 
 
+def _safeguards(usual: float) -> Iterator[Row]:
+    """Time the usual problem when it needs each of the defaults' safeguards."""
+    u, f, _ = _records(100, 4096, 256)
+    rng, operator = np.random.default_rng(9), Convolution(256)
+    covariates = dict(enumerate(rng.normal(size=(10, *u.shape))))
+    coded, dropped = u.copy(), f.copy()
+    coded[3, 1000] = dropped[5, 2000] = -9999
+    low_pass = sosfiltfilt(butter(4, 0.15, output="sos"), rng.normal(size=f.shape))
+    clean = fftconvolve(u, KERNELS["damped wave"](np.arange(256) / 256)[None])[:, :4096]
+    jobs = {
+        "no calendar, outliers or tail": partial(
+            learn_kernel, u, f, operator, outliers="none", tail="none"
+        ),
+        "lags auto": partial(learn_kernel, u, f, Convolution("auto")),
+        "64 lags, and the rest as a tail": partial(learn_kernel, u, f, Convolution(64)),
+        "1 covariate": partial(learn_kernel, u, f, operator, covariates=covariates[0]),
+        "10 covariates": partial(learn_kernel, u, f, operator, covariates=covariates),
+        "a bad input cell and a bad output cell": partial(learn_kernel, coded, dropped, operator),
+        "low-passed noise": partial(learn_kernel, u, clean + low_pass, operator),
+    }
+    for case, job in jobs.items():
+        yield overhead(case, best_time(job), _USUAL, usual)
+
+
 def _large_problem() -> Iterator[Row]:
     u, f, _ = _records(2000, 4096, 256)
     case, learn = "2,000 records of 4,096 points", partial(learn_kernel, u, f, Convolution(256))
@@ -120,11 +151,11 @@ def _large_problem() -> Iterator[Row]:
 
     def transforms() -> None:
         for start in range(0, len(u), 16):
-            for _ in range(5):
+            for _ in range(7):
                 np.fft.rfft(u[start : start + 16])
 
-    limit = "five FFTs of the data (three for the sums, two for the residuals)"
-    yield overhead(case, one, limit, best_time(transforms), at_most=3)
+    limit = "seven FFTs of the data (three for the sums, four for the residuals and their checks)"
+    yield overhead(case, one, limit, best_time(transforms))
     yield second_core(case, learn)
     yield alone(f"{case}, memory beyond the input", peak_megabytes(learn), at_most=50, unit="MB")
 

@@ -13,6 +13,7 @@ from surestat.operators import (
     RadialConvolution,
     normal_equations,
 )
+from surestat.operators._design.correlation import lagged_products
 from surestat.operators._design.passes import Passes
 from surestat.operators._input.signals import to_records
 from tests.operators.oracles import coloured, design, observed_rows
@@ -149,3 +150,25 @@ def test_spectrum_of_two_cosines():
     assert spectrum.norm(np.ones(32)) == pytest.approx(1)
     kernel = 3 * spectrum.eigenvectors[:, 0] + spectrum.eigenvectors[:, 2]
     assert spectrum.sobolev_norm(kernel, beta=1) == pytest.approx(np.sqrt(9 * 4 + 16))
+
+
+@given(st.integers(0, 2**32), st.integers(1, 3000), st.integers(1, 300))
+def test_lagged_products_equal_explicit_sums(seed, points, width):
+    series, signal = np.random.default_rng(seed).normal(size=(2, 2, points))
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(signal, ((0, 0), (0, width - 1))), width, 1
+    )
+    expected = np.einsum("it,ktj->ikj", series, windows)
+    assert_allclose(lagged_products(series, signal, width), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("boundary", BOUNDARIES)
+def test_a_gap_rule_drops_the_rows_that_need_a_gap_and_fills_the_others(boundary):
+    a, b, f = np.random.default_rng(7).normal(size=(3, 2, 60))
+    a[0, 20] = b[1, 30] = np.nan
+    operator, required = Convolution(range(-1, 12), boundary=boundary), [range(-1, 3), range(2, 8)]
+    x = [np.vstack([design(operator, record) for record in u]) for u in (a, b)]
+    lacking = np.isnan(x[0][:, :4]).any(axis=1) | np.isnan(x[1][:, 3:9]).any(axis=1)
+    filled = np.hstack([np.nan_to_num(x[0], nan=5), np.nan_to_num(x[1], nan=-2)])
+    sums = normal_equations({"a": a, "b": b}, f, operator._filling(required, [5, -2]))
+    assert_sums(sums, filled[~lacking], f.ravel()[~lacking])

@@ -15,6 +15,7 @@ from surestat.operators import (
     tamed_least_squares,
     theory,
 )
+from surestat.operators._estimators.evidence.banded import BandedPosterior
 from surestat.operators._estimators.evidence.breaks import Break, Scanner
 from surestat.operators._estimators.evidence.posterior import SIGNAL_TO_NOISE, Factor, Posterior
 from surestat.operators._noise.autoregression import LaggedProducts
@@ -173,3 +174,32 @@ def test_theory(decay, r, beta, rate, dimensions):
 def test_theory_refuses_a_decay_that_it_does_not_cover():
     with pytest.raises(InputError, match=r"r > 0\.25"):
         theory.minimax_rate("polynomial", r=0.25, beta=1)
+
+
+def test_the_banded_posterior_equals_the_dense_gaussian_process():
+    x, y = X[:40], Y[:40]
+    equations, envelope = Equations(x.T @ x, x.T @ y, y @ y, 40), np.linspace(1, 0.2, 16)
+    shape = [(16, np.array([1, 0.8]))]
+    posterior = BandedPosterior(equations, np.ones(16, bool), envelope, shape, (bump(16), 8))
+    prior = np.outer(envelope, envelope) * 0.8 ** np.abs(np.subtract.outer(range(16), range(16)))
+
+    def score(log_t):
+        covariance = np.eye(40) + np.exp(log_t) * x @ prior @ x.T
+        return np.linalg.slogdet(covariance)[1] + 40 * np.log(
+            y @ np.linalg.solve(covariance, y) / (y @ y)
+        )
+
+    estimate = posterior.estimate()
+    precision = np.linalg.inv(estimate.root @ estimate.root.T) - x.T @ x
+    t = np.linalg.inv(precision)[0, 0] / prior[0, 0]
+    assert_allclose(np.linalg.inv(precision), t * prior, rtol=1e-6)
+    assert_allclose(estimate.kernel, np.linalg.solve(x.T @ x + precision, x.T @ y))
+    assert posterior.score == pytest.approx(score(np.log(t)))
+    assert posterior.score < min(map(score, np.linspace(-8, 8, 100))) + 1
+
+
+def test_the_covariance_has_the_band_on_its_diagonal():
+    estimate = fit("evidence")._fitted.estimate
+    covariance, weights = estimate.covariance(), np.random.default_rng(5).normal(size=(3, 16))
+    assert_allclose(np.diag(covariance), estimate.stderr**2)
+    assert_allclose(estimate.covariance(weights), weights @ covariance @ weights.T)

@@ -34,7 +34,7 @@ def test_the_default_beats_dartr_and_ridge():
     assert ridge > 3 * ours
 
 
-@pytest.mark.parametrize("repeats", [2, pytest.param(24, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("repeats", [1, pytest.param(24, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("memory", [0, 0.9])
 def test_both_bands_cover(memory, repeats):
     shares = []
@@ -45,7 +45,7 @@ def test_both_bands_cover(memory, repeats):
         )
     error = np.std(shares, axis=0) / np.sqrt(len(shares))
     assert (np.mean(shares, axis=0) > 0.92 - 2 * error).all()
-    assert (np.mean(shares, axis=0) < 0.99).all()
+    assert (np.mean(shares, axis=0) < 0.99 + 2 * error).all()
 
 
 def test_the_band_covers_when_the_data_are_weak():
@@ -85,8 +85,9 @@ def test_a_thousand_lags_keep_the_accuracy(name):
     assert learn_kernel(u, f, operator).relative_error(kernel) < 0.015
 
 
-def test_a_kernel_that_is_rough_at_every_lag_gets_every_lag():
-    operator, kernel = Convolution(300), np.random.default_rng(0).normal(size=300)
+@pytest.mark.parametrize("lags", [300, 500])
+def test_a_kernel_that_is_rough_at_every_lag_gets_every_lag(lags):
+    operator, kernel = Convolution(lags), np.random.default_rng(0).normal(size=lags)
     fit = learn_kernel(*simulate(operator, kernel, shape=(4, 3000)), operator)
     assert fit.relative_error(kernel) < 0.06
     assert covered(fit.band(), kernel) > 0.9

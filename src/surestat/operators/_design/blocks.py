@@ -113,19 +113,20 @@ class Block(ABC):
         """Return the means of whitened Z, and its products with whitened [X, Z, f] about them."""
         levels = regressors.mean(axis=1)
         whitened = noise.whiten(regressors - levels[:, None], self.gaps)
-        (constant,) = noise.whiten(np.ones((1, len(self.gaps))), self.gaps)
+        constant = noise.constant(self.gaps)
         shifts = whitened @ constant / (constant @ constant)
         whitened -= np.multiply.outer(shifts, constant)
         # Whitening Z twice spares whitening X, which is far wider.
         twice, output = noise.whiten_transposed(whitened, self.gaps), self.target[self.seen]
         products = [self.correlate(twice), whitened @ whitened.T, twice @ (output - output.mean())]
-        return levels + shifts, np.column_stack(products)
+        return levels * noise._level_gain + shifts, np.column_stack(products)
 
     def _no_sums(self) -> Sums:
         return Sums.of(np.empty((0, self.columns + 1)), np.empty(0))
 
     def _explicit_sums(self, noise: Noise) -> Iterator[Sums]:
         all_weights, order = noise.weights(self.gaps), len(noise.coefficients)
+        constant = noise.constant(self.gaps)
         for part in self._parts():
             weights = all_weights[part]
             index = self.observed[np.arange(part.start - order, part.stop).clip(0)]
@@ -133,7 +134,7 @@ class Block(ABC):
             if order:
                 pasts = np.lib.stride_tricks.sliding_window_view(rows, order + 1, axis=0)
                 rows = np.einsum("rck,rk->rc", pasts, weights[:, ::-1])
-            sums = Sums.of(rows, weights.sum(axis=1))
+            sums = Sums.of(rows, constant[part])
             yield replace(sums, rows=int(np.count_nonzero(weights[:, 0])))
 
     def _parts(self) -> list[slice]:

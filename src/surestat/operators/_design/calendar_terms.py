@@ -63,15 +63,24 @@ class Calendar:
 def _cycle(turns: Floats, points: float) -> tuple[Floats, list[range]]:
     """Return cosines and sines, up to the highest harmonic that `points` a turn can show."""
     count = min(round(points) // 2, _HARMONICS[-1])
-    first = np.exp(2j * np.pi * (turns % 1))
-    waves = np.cumprod(np.broadcast_to(first, (count, len(turns))), axis=0)
-    columns = np.stack([waves.real, waves.imag], axis=1).reshape(2 * count, -1)
+    angle = 2 * np.pi * (turns - np.floor(turns))
+    cosine, columns = np.cos(angle), np.empty((2 * count, len(turns)))
+    _multiples(columns[::2], cosine, 1.0, cosine)
+    _multiples(columns[1::2], cosine, 0.0, np.sin(angle))
     return columns, [range(2 * size) for size in sorted({min(size, count) for size in _HARMONICS})]
 
 
 def _trend(position: Floats) -> tuple[Floats, list[range]]:
     """Return a line, which goes on beyond the records, and a curve, which stays at its ends."""
-    held = position.clip(0, 1)
-    turn = np.broadcast_to(np.exp(1j * np.pi * held), (_COSINES[-1], len(held)))
-    columns = np.vstack([position - 0.5, held - 0.5, np.cumprod(turn, axis=0).real])
+    held, columns = position.clip(0, 1), np.empty((2 + _COSINES[-1], len(position)))
+    columns[0], columns[1], cosine = position - 0.5, held - 0.5, np.cos(np.pi * held)
+    _multiples(columns[2:], cosine, 1.0, cosine)
     return columns, [range(1), *(range(1, 2 + count) for count in _COSINES)]
+
+
+def _multiples(rows: Floats, cosine: Floats, zeroth: float, first: Floats) -> None:
+    """Fill `rows` with cos or sin of 1, 2, ... times an angle, by Chebyshev's recurrence."""
+    rows[0], twice = first, 2 * cosine
+    for k in range(1, len(rows)):
+        np.multiply(twice, rows[k - 1], out=rows[k])
+        rows[k] -= rows[k - 2] if k > 1 else zeroth

@@ -83,4 +83,5 @@ def _cross_correlation(strip: LinearStrip, whitened: Floats, horizon: int) -> Cr
     on_grid = strip.on_grid((series / size).astype(np.float32)[None])
     products = lagged_products(on_grid, fresh, horizon + LEADS)[0, :, ::-1]
     variances = np.array([check.window_variances(line, horizon) for line in innovations])
+    variances *= check.window_variances(on_grid[0], horizon) / check.widths(horizon)
     return CrossCorrelation(size * products.astype(float), size**2 * variances)

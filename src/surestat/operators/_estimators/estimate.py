@@ -1,6 +1,6 @@
 """What every estimator returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,11 @@ class Estimate:
             return root @ root.T + np.diag(rest)
         mapped = weights @ root
         return mapped @ mapped.T + (weights * rest) @ weights.T
+
+    def allowing_for(self, bias: Floats) -> "Estimate":
+        """Return the same kernel, with a spread that includes this possible bias."""
+        spread = np.column_stack([self.covariance_parts()[0], bias])
+        return replace(self, stderr=np.hypot(self.stderr, bias), covariance_root=spread)
 
     def covariance_parts(self) -> tuple[Floats, Floats]:
         """Return a factor of the covariance, and the variance at each lag that it leaves out."""

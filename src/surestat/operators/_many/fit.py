@@ -33,9 +33,9 @@ from surestat.operators._many.posterior import (
     search_priors,
 )
 from surestat.operators._many.sums import SharedPasses, SharedSums, Spectra
-from surestat.operators._model.bad_inputs import extreme_inputs
 from surestat.operators._model.fitted import FittedKernel
 from surestat.operators._model.options import Options
+from surestat.operators._model.outliers.inputs import extreme_inputs
 from surestat.operators._model.predictor import Predictor
 from surestat.operators._model.premises import feedback_doubt
 from surestat.operators._noise.autoregression import Noise

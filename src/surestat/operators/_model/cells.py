@@ -17,17 +17,19 @@ class Cell(NamedTuple):
     """A place in the records. `signal` counts the inputs and then the covariates; -1 is the output.
 
     For an input, `usual` is the value that its neighbours suggest, and `excess` is its distance
-    from the median over the largest such distance among the ordinary values.
+    from the median over the largest such distance among the ordinary values. It is `rare` if the
+    signal has only a few distinct extreme values.
     """
 
     piece: int
     stack: int
-    signal: int
     record: int
     point: int
+    signal: int
     value: float
     usual: float = 0.0
     excess: float = 0.0
+    rare: bool = False
 
 
 class BadCell(NamedTuple):

@@ -9,21 +9,22 @@ from surestat.operators._design.operator import Operator
 from surestat.operators._design.passes import Passes
 from surestat.operators._design.stencils import Convolution, StencilOperator, hull
 from surestat.operators._input.records import Records
-from surestat.operators._model.bad_inputs import bad_inputs, extreme_inputs
-from surestat.operators._model.bad_outputs import bad_outputs
 from surestat.operators._model.cells import OUTPUT, Cell, without
 from surestat.operators._model.options import Options
+from surestat.operators._model.outliers.inputs import bad_inputs, extreme_inputs
+from surestat.operators._model.outliers.outputs import bad_outputs
 from surestat.operators._model.regression import Regression, regress
 from surestat.operators._model.survey import Survey
 from surestat.operators._model.tail import horizon
-from surestat.operators._noise.autoregression import WHITE
 
 # A gross fault hides the lesser ones, so the cells are looked at again after each refit.
 _SCREENING_ROUNDS = 5
+# Bad inputs are interpolated if, as gaps, they would spoil more than this share of the records.
+_MOST_SPOILT = 0.75
 
 
 class Fitter:
-    """Fits the records. Each fit starts from the noise model and the bad cells of the last.
+    """Fits the records. Each fit starts from the bad cells of the last.
 
     `asked` holds the lags that the user gave each input, with None for ``"auto"``.
     """
@@ -38,7 +39,6 @@ class Fitter:
         self.survey = Survey(records, operator.boundary)
         self._calendar = self.survey.calendar() if options.is_on(options.calendar) else None
         self._screens = options.is_on(options.outliers)
-        self._noise = WHITE
         self._left_out: frozenset[Cell] = frozenset()
         if self._screens and operator._dimensions == 1:
             self._left_out = extreme_inputs(records)
@@ -46,19 +46,20 @@ class Fitter:
     def fit(self, input_lags: Sequence[range] | None) -> Regression:
         """Fit on these lags (None: the operator's), and again until the bad cells settle."""
         fit = self._regress(input_lags, self._left_out)
-        for _ in range(_SCREENING_ROUNDS if self._screens else 0):
-            fill = self._fills(fit.passes.operator, fit.left_out)
-            outputs = bad_outputs(self.records, fit, fill)
+        tried = [fit.left_out]
+        while self._screens and len(tried) <= _SCREENING_ROUNDS:
+            outputs = bad_outputs(self.records, fit)
             inputs = frozenset(cell for cell in fit.left_out if cell.signal != OUTPUT)
             # A kernel that bad outputs have bent is no judge of the inputs.
             if outputs <= fit.left_out:
                 inputs = bad_inputs(
                     self.records, fit, cache(partial(self._regress, input_lags, outputs))
                 )
-            if inputs | outputs == fit.left_out:
+            if inputs | outputs in tried:
                 break
+            tried.append(inputs | outputs)
             fit = self._regress(input_lags, inputs | outputs)
-        self._noise, self._left_out = fit.noise, fit.left_out
+        self._left_out = fit.left_out
         return fit
 
     def _regress(self, input_lags: Sequence[range] | None, left_out: frozenset[Cell]) -> Regression:
@@ -69,10 +70,11 @@ class Fitter:
                 if self.options.name == "evidence"
                 else 0
             )
-        records = without(self.records, left_out, self._fills(operator, left_out))
+        interpolated = self._share_to_interpolate(operator, left_out)
+        records = without(self.records, left_out, fill=interpolated > 0)
         passes = Passes(operator, records, self.options.workers, self._calendar)
-        fit = regress(passes, self.options, input_lags, reach, self._noise)
-        return replace(fit, left_out=left_out)
+        fit = regress(passes, self.options, input_lags, reach)
+        return replace(fit, left_out=left_out, interpolated=interpolated)
 
     def _operator_on(self, input_lags: Sequence[range] | None) -> Operator:
         """Return the operator on these lags, with the rule for the gaps in its inputs."""
@@ -95,12 +97,12 @@ class Fitter:
             return own
         return own[: max(len(asked or ()), self.survey.usual_history - max(own[0], 0), 1)]
 
-    def _fills(self, operator: Operator, left_out: frozenset[Cell]) -> bool:
-        """Whether gaps for the bad inputs would cost so many rows that they are interpolated."""
-        inputs = (cell for cell in left_out if 0 <= cell.signal < len(self.asked))
-        if not left_out or not isinstance(operator, StencilOperator):
-            return False
-        width = len(operator._required)
+    def _share_to_interpolate(self, operator: Operator, left_out: frozenset[Cell]) -> float:
+        """Return the share of bad inputs if gaps for them would cost most rows, and otherwise 0."""
+        inputs = [cell for cell in left_out if 0 <= cell.signal < len(self.asked)]
+        if not inputs or not isinstance(operator, StencilOperator):
+            return 0.0
+        width, points = len(operator._required), self.survey.points
         # Cells that lie together spoil the same rows.
         spoilt = {(cell.piece, cell.stack, cell.record, cell.point // width) for cell in inputs}
-        return len(spoilt) * width > self.survey.points / 2
+        return len(inputs) / points if len(spoilt) * width > _MOST_SPOILT * points else 0.0

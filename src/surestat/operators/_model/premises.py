@@ -12,6 +12,8 @@ from surestat.operators._model.regression import Regression, has_unmodelled_corr
 
 # With slow noise and a weak response, a sound fit can explain a little less than nothing.
 _WORST_R_SQUARED = -0.25
+# Interpolating a share of the input shrinks the kernel by about that share.
+_MOST_INTERPOLATED = 0.005
 
 
 def check_premises(
@@ -21,7 +23,7 @@ def check_premises(
     if (
         options.name == "evidence"
         and fit.passes.operator._dimensions == 1
-        and not fit.nearly_interpolates()
+        and not fit.nearly_interpolates
     ):
         estimator = partial(
             evidence, lags=fit.lags, inputs=len(fit.input_lags), input_lags=fit.input_lags
@@ -52,7 +54,7 @@ def _doubts(fit: Regression, options: Options, cut_short: list[int]) -> Iterator
             f"The fit is worse than no fit: its squared error is {residual / total:,.1f} times "
             f"that of a constant, so the model does not describe {output!r}."
         )
-    if options.name == "evidence" and fit.nearly_interpolates():
+    if options.name == "evidence" and fit.nearly_interpolates:
         yield (
             f"The fit has {sum(map(len, fit.input_lags)):,} unknowns for {fit.sums.rows:,} points, "
             "and leaves too little over to tell the response from the noise. Use longer records or "
@@ -62,6 +64,12 @@ def _doubts(fit: Regression, options: Options, cut_short: list[int]) -> Iterator
         led = [name for i, name in enumerate(inputs) if cross.shows_feedback(i, fit.positions(i))]
         if led:
             yield feedback_doubt(output, led)
+    if fit.interpolated > _MOST_INTERPOLATED:
+        yield (
+            f"{fit.interpolated:.1%} of the input's values are faults. As gaps they would leave "
+            "too few rows, so they were interpolated, which biases the kernel. Correct them, or "
+            "use fewer lags."
+        )
     if cut_short:
         lags = max(fit.input_lags[i][-1] for i in cut_short)
         yield (

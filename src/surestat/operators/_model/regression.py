@@ -6,6 +6,7 @@ least squares.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -44,6 +45,8 @@ _EXACT = 1e-10
 # A fit nearly interpolates if its degrees of freedom pass this share of the rows. An exact fit is
 # believed if it has a few more rows than unknowns.
 _MOST_SPENT, _FEW_ROWS = 0.6, 10
+# An input follows the calendar if that explains this share of its variance.
+_PATTERNED = 0.15
 # Smaller matrices gain nothing from the threads of BLAS.
 _THREADED_UNKNOWNS = 512
 
@@ -62,8 +65,9 @@ class Regression:
         The whitened sums with the unlagged terms in use, and what the estimator saw of them.
     residuals
         The sums of the residuals, unless the fit is exact or nothing asked for them.
-    left_out
-        The bad cells that the records of `passes` lack.
+    left_out, interpolated
+        The bad cells that the records of `passes` lack, and the share of points at which an input
+        was interpolated instead.
     """
 
     passes: Passes
@@ -79,6 +83,7 @@ class Regression:
     estimate: Estimate
     residuals: ResidualSums | None = None
     left_out: frozenset[Cell] = frozenset()
+    interpolated: float = 0.0
 
     @property
     def weights(self) -> Coefficients:
@@ -94,6 +99,7 @@ class Regression:
         weights = np.concatenate([kernel, unlagged, [-1.0]])
         return float(max(weights @ gram @ weights, 1e-13 * gram[-1, -1])), float(gram[-1, -1])
 
+    @cached_property
     def nearly_interpolates(self) -> bool:
         """Whether so few rows are left over that the residuals can show nothing."""
         rows, unknowns = self.equations.rows, sum(map(len, self.input_lags))
@@ -127,9 +133,8 @@ def regress(
     options: Options,
     input_lags: Sequence[range] | None = None,
     horizon: int = 0,
-    noise: Noise = WHITE,
 ) -> Regression:
-    """Fit the records, starting from the noise model `noise`. `horizon` is that of `Checks`."""
+    """Fit the records. `horizon` is that of `Checks`."""
     outside = None
     if options.name == "tlse":
         passes, outside = set_aside(passes, options.taming, options.intercept)
@@ -150,11 +155,9 @@ def regress(
         return Regression(*fixed, noise, selection, adjustment, equations, estimator(equations))
 
     in_runs = sums.rows >= _LONG_RUN * sums.runs
-    too_long = len(noise.coefficients) > highest_order(sums.rows, sums.runs)
-    if too_long or in_runs == (noise.kind == "continuous"):
-        noise = WHITE
+    # Starting from correlated noise instead would let it absorb a part of the kernel for good.
+    noise, whitened = WHITE, sums
     with serial_blas(sums.lags < _THREADED_UNKNOWNS):
-        whitened = passes.sums(noise)[0] if noise.coefficients else sums
         fit = solve(noise, {}, whitened)
         # Until the noise has been looked at, a curved trend would only mimic its correlation.
         if selection := _selection(fit, curved=False):
@@ -175,7 +178,7 @@ def regress(
             if better is not None:
                 noise, whitened = better, passes.sums(better)[0] if better.coefficients else sums
             fit = solve(noise, selection, whitened)
-    return fit
+    return _allowing_for_omitted_terms(fit)
 
 
 def has_unmodelled_correlation(fit: Regression) -> bool:
@@ -204,6 +207,27 @@ def _selection(fit: Regression, curved: bool) -> Selection:
         choices["trend"] = choices["trend"][:1]
     covariates = len(fit.passes.records.covariates)
     return select_calendar(fit.adjustment, fit.estimate, choices, fit.selection, covariates)
+
+
+def _allowing_for_omitted_terms(fit: Regression) -> Regression:
+    """Widen the band by what the calendar terms that stayed out would do to the kernel.
+
+    A season too weak to be selected still biases the kernel of a strongly seasonal input.
+    """
+    if fit.passes.calendar is None:
+        return fit
+    choices, covariates = fit.passes.calendar.choices(), len(fit.passes.records.covariates)
+    omitted = [sets[0] for name, sets in choices.items() if name not in fit.selection]
+    added = np.array([covariates + i for group in omitted for i in group], np.intp)
+    added = added[fit.sums.varies()[fit.sums.lags + added]]
+    if (
+        Adjustment.of(fit.sums, fit.intercept, fit.adjustment.chosen).share_explained(added)
+        < _PATTERNED
+    ):
+        return fit
+    return replace(
+        fit, estimate=fit.estimate.allowing_for(fit.adjustment.shift(fit.estimate, added))
+    )
 
 
 def _restricted(equations: Equations, lags: range, input_lags: Sequence[range]) -> Equations:

@@ -7,6 +7,7 @@ are reported from that longer fit, and ``lags="auto"`` reports them all.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -29,8 +30,10 @@ _MARGIN = 2
 _CLEAR_VALUE, _CLEAR_SUM = 3.5, 2.5
 # A remainder below this share of the kernel's absolute sum is of no account, however clear.
 _NEGLIGIBLE = 1e-4
+# A kernel that stops dead is blurred a little past its end, which is no tail.
+_BEYOND = 1.125
 # Noise whose memory is this share of the lags could have absorbed a tail.
-_SLOW_NOISE = 0.25
+_SLOW_NOISE = 0.15
 # The extension stops here, as each further doubling would take minutes.
 _MOST_UNKNOWNS = 4096
 
@@ -54,43 +57,60 @@ def follow_tail(
     refit: Callable[[list[range]], Regression],
 ) -> tuple[Regression, list[int]]:
     """Return the fit on lags that span the kernel, and the inputs for which none could."""
-    fit, growing = first, np.array(may_grow)
-    least = np.array([len(own or ()) for own in asked])
-    reached = np.full(len(asked), -1)
+    if not any(may_grow):
+        return first, []
+    fit, shorter, needed = first, None, np.zeros(len(asked), int)
     while True:
         counts, ends = _counts(fit), _ends(fit)
-        # An input asks for more lags again only if the last extension found some of its kernel.
-        asking = np.flatnonzero(growing & (ends > reached)).tolist()
-        given = fit is first
-        calls = [_wanted(fit, i, ends[i], given and asked[i] is not None) for i in asking]
-        wanted = [count for count in calls if count]
+        calls = {
+            i: _wanted(fit, i, ends[i], given=shorter is None and asked[i] is not None)
+            for i in compress(range(len(asked)), may_grow)
+            # An input asks again only if the last extension found some more of its kernel.
+            if shorter is None or ends[i] > len(shorter.input_lags[i])
+        }
+        # Correlated noise hides a low, long tail from every test but that of the total.
+        if shorter is not None and fit.noise.coefficients and _is_convolution(fit):
+            for i in _changed_gains(shorter, fit):
+                affordable = _GROWTH * counts.sum() <= _MOST_UNKNOWNS
+                calls[i], needed[i] = calls.get(i) or affordable * _GROWTH * counts[i], counts[i]
+        wanted = {i: count for i, count in calls.items() if count}
         if not wanted:
             break
         # The inputs grow together. That costs no more, and a seasonal input whose tail is left out
         # would hand its effect to the calendar terms.
-        grown = np.where(growing, counts.clip(min(max(wanted), _most_lags(first, survey))), counts)
+        size = min(max(wanted.values()), _most_lags(first, survey))
+        grown = np.where(may_grow, counts.clip(size), counts)
         if (grown == counts).all():
             break
         try:
-            fit, reached = refit(_resized(fit.input_lags, grown)), counts
+            fit, shorter = refit(_resized(fit.input_lags, grown)), fit
         except NoEstimateError:  # The gaps leave too few rows for the longer stencil.
             break
-    cut_short = [i for i in asking if wanted and ends[i] > _CUT_SHORT * counts[i]]
-    if fit is first and least.all():
-        return first, cut_short if any(_seen_end(first, i) for i in cut_short) else []
 
-    # An extension that was only a trial must find something beyond the lags that were asked for.
     seen = np.array([_seen_end(first, i) is not None for i in range(len(asked))])
-    found = (ends > least + least // 8) | (seen & (ends > 0))
-    kept = np.where(
-        found, np.maximum(_MARGIN * ends + 2, least), np.where(least, least, _counts(first))
-    )
-    kept = np.minimum(kept, counts)
+    given = np.array([len(own or ()) for own in asked])
+    # An extension that was only a trial must find something beyond the lags that were given.
+    found = (ends > given * _BEYOND) | (seen & (ends > 0)) | (needed > 0)
+    cut_short = [i for i in wanted if found[i] and ends[i] > _CUT_SHORT * counts[i]]
+    enough = np.max([_MARGIN * ends + 2, needed, given], axis=0)
+    kept = np.where(found, enough.clip(max=counts), _counts(first))
+    # An input too weak to show its end, as under correlated noise, gets the lags of the others.
+    alike = (given == 0) | (found.any() and bool(fit.noise.coefficients))
+    longest = kept[(found | (given == 0)) & alike].max(initial=0)
+    kept[alike] = np.clip(longest, np.minimum(kept, counts), counts)[alike]
     if (kept == _counts(first)).all():
-        return first, []
+        return first, cut_short
     if (kept < _CUT_SHORT * counts).any():
         fit = refit(_resized(fit.input_lags, kept))
     return fit, cut_short
+
+
+def _changed_gains(shorter: Regression, fit: Regression) -> list[int]:
+    """Return the inputs whose total effect the last extension changed."""
+    inputs = len(fit.input_lags)
+    before, after = (own.estimate.kernel.reshape(inputs, -1).sum(axis=1) for own in (shorter, fit))
+    variances = np.diag(fit.estimate.covariance(np.repeat(np.eye(inputs), len(fit.lags), axis=1)))
+    return np.flatnonzero((after - before) ** 2 > _CLEAR_SUM**2 * variances).tolist()
 
 
 def _wanted(fit: Regression, index: int, end: int, given: bool) -> int | None:
@@ -99,13 +119,15 @@ def _wanted(fit: Regression, index: int, end: int, given: bool) -> int | None:
     unfinished = end > _FINISHED * count
     if not _is_convolution(fit):
         # These have no cross-correlation to check, so any sign of a tail is worth a trial.
-        suspect = (end == count or bool(fit.noise.coefficients)) if given else unfinished
+        suspect = unfinished and (not given or end == count or bool(fit.noise.coefficients))
         return 2 * count if suspect else None
     if (seen := _seen_end(fit, index)) is not None:
         return max(_GROWTH * count, _MARGIN * seen)
     # A kernel may well stop at the user's last lag. But slow noise hides a tail from the check.
     slow = fit.noise._memory > _SLOW_NOISE * count
-    return _GROWTH * count if unfinished and (slow or not given) else None
+    if not unfinished or (given and not slow):
+        return None
+    return _GROWTH * count if end > _CUT_SHORT * count else _MARGIN * end + 2
 
 
 def _seen_end(fit: Regression, index: int) -> int | None:

@@ -20,6 +20,8 @@ Selection = Mapping[str, range]
 # What a group costs in deviance: once, and for each of its columns. A group that has no effect
 # comes in about once in a hundred fits. BIC would let a season that biases the kernel stay out.
 _GROUP_PENALTY, _COLUMN_PENALTY = 4.0, 2.5
+# A trend costs this much more: slow noise mimics one, and a false one is carried into forecasts.
+_TREND_PENALTY = 5.0
 # A group needs this many rows for each of its columns.
 _ROWS_PER_COLUMN = 8
 # Combinations of unit columns that are smaller than this, in squared norm, are rounding.
@@ -88,6 +90,26 @@ class Adjustment:
         inner = np.eye(self.root.shape[1]) + self.root.T @ mixed[self.chosen]
         return self.gram[rest, rest] - explained + mixed @ np.linalg.solve(inner, mixed.T)
 
+    def shift(self, estimate: Estimate, added: Integers) -> Floats:
+        """Return how the kernel would move, under the same prior, with more columns taken out."""
+        index, x, products = self.lags + added, slice(self.lags), self._remaining(added)
+        projected = products[:, x] @ estimate.root
+        # Measured against the columns as they were, what is left of one may be rounding alone.
+        root = _inverse_root(products[:, index] - projected @ projected.T, self.gram[index, index])
+        weights = root @ (root.T @ (products[:, -1] - products[:, x] @ estimate.kernel))
+        return -estimate.root @ (weights @ projected)
+
+    def share_explained(self, added: Integers) -> float:
+        """Return the largest share of a column of X that more columns of Z would take out."""
+        index, x, products = self.lags + added, slice(self.lags), self._remaining(added)
+        explained = products[:, x].T @ _inverse_root(products[:, index], self.gram[index, index])
+        return float(((explained**2).sum(axis=1) / np.diag(self.gram)[x].clip(1e-300)).max())
+
+    def _remaining(self, added: Integers) -> Floats:
+        """Return the products of more columns of Z with all columns, less the chosen ones' part."""
+        loadings = self._loadings()
+        return self.gram[self.lags + added] - loadings[self.lags + added] @ loadings.T
+
     def _loadings(self) -> Floats:
         """Return the product of every column with an orthonormal basis of the chosen ones."""
         return self.gram[:, self.lags + self.chosen] @ self.root
@@ -116,7 +138,7 @@ def select_calendar(
         explained = gram[-1, index] @ _inverse_root(gram[np.ix_(index, index)])
         residual = max(gram[-1, -1] - explained @ explained, 1e-13 * adjustment.gram[-1, -1])
         penalty = _GROUP_PENALTY * len(selection) + _COLUMN_PENALTY * len(index)
-        return rows * np.log(residual) + penalty
+        return rows * np.log(residual) + penalty + _TREND_PENALTY * ("trend" in selection)
 
     best = current
     for name in 2 * list(choices):
@@ -126,9 +148,9 @@ def select_calendar(
     return {name: best[name] for name in choices if name in best}
 
 
-def _inverse_root(gram: Floats) -> Floats:
+def _inverse_root(gram: Floats, sizes: Floats | None = None) -> Floats:
     """Return R such that R R' inverts `gram` on its range, whatever the units of the columns."""
-    sizes = np.diag(gram)
+    sizes = np.diag(gram) if sizes is None else sizes
     scales = 1 / np.sqrt(np.where(sizes > 0, sizes, np.inf))
     values, vectors = np.linalg.eigh(gram * np.outer(scales, scales))
     kept = values > _COLLINEAR

@@ -19,8 +19,9 @@ from surestat._core.types import Floats, Integers, Mask
 # The first look at the residuals tries the low orders only, which is cheap and tells white noise.
 LOW_ORDER = 8
 _ORDERS = (*range(1, LOW_ORDER + 1), 10, 12, 16, 20, 26, 32, 48, 64)
-# The white floor, as a share of the variance of the noise.
-_FLOOR = 1e-6
+# The white floor, as a share of the variance of the noise. A random walk has a large variance and
+# no stop band, so the floor is also held under a share of the variance of one step.
+_FLOOR, _FLOOR_OF_STEP = 1e-4, 1e-2
 _MAX_GAP = 4096
 
 
@@ -72,6 +73,8 @@ class Noise:
 
     def whiten(self, values: Floats, gaps: Floats) -> Floats:
         """Return the whitened form of each row of `values`, (series, observed rows)."""
+        if not self.coefficients:
+            return values
         if self.kind == "continuous":
             own, before = self.weights(gaps).T
             return own * values + before * np.roll(values, 1, axis=-1)
@@ -79,10 +82,23 @@ class Noise:
 
     def whiten_transposed(self, whitened: Floats, gaps: Floats) -> Floats:
         """Apply the transpose of `whiten` to values that came from it."""
+        if not self.coefficients:
+            return whitened
         if self.kind == "continuous":
             own, before = self.weights(gaps).T
             return own * whitened + np.roll(before * whitened, -1, axis=-1)
         return _convolved(whitened[:, ::-1], self.taps)[:, ::-1]
+
+    def constant(self, gaps: Floats) -> Floats:
+        """Return the intercept's whitened column, over `_level_gain` so that it cannot vanish."""
+        if self.kind == "continuous":
+            return self.weights(gaps).sum(axis=1)
+        return self._has_history(gaps).astype(float)
+
+    @property
+    def _level_gain(self) -> float:
+        """The multiple of `constant` that whitening makes of a column of ones."""
+        return 1.0 if self.kind == "continuous" else float(self.taps.sum())
 
     def _has_history(self, gaps: Floats) -> Mask:
         position = np.arange(len(gaps))
@@ -135,7 +151,7 @@ class LaggedProducts:
         gram, found = self._floored(), []
         for past in (slice(1, order + 1) for order in orders):
             fit = np.linalg.solve(gram[past, past], gram[past, 0])
-            floor = _FLOOR * self.gram[0, 0] / self.rows * (1 + fit @ fit)
+            floor = self._floor() / self.rows * (1 + fit @ fit)
             found.append(Noise("autoregressive", tuple(fit.tolist()), float(floor)))
         return found
 
@@ -146,7 +162,11 @@ class LaggedProducts:
         return self.rows * np.log(variance / self.gram[0, 0])
 
     def _floored(self) -> Floats:
-        return self.gram + _FLOOR * self.gram[0, 0] * np.eye(len(self.gram))
+        return self.gram + self._floor() * np.eye(len(self.gram))
+
+    def _floor(self) -> float:
+        energy, steps = self.gram[0, 0], self.gram[0, 0] - 2 * self.gram[0, 1] + self.gram[1, 1]
+        return float(np.clip(_FLOOR_OF_STEP * steps, 1e-12 * energy, _FLOOR * energy))
 
 
 @dataclass(frozen=True, eq=False)

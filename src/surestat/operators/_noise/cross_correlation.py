@@ -17,7 +17,7 @@ from surestat._core.types import Floats
 # The chances of a false alarm. The first costs only time, and the second costs the guarantee.
 _TAIL_LEVEL, _FEEDBACK_LEVEL = 0.02, 0.002
 # Feedback is looked for within this many steps.
-_FEEDBACK_LEADS = 16
+_FEEDBACK_LEADS = 32
 # Inputs this far ahead show the spread of the correlations when nothing is wrong.
 LEADS, _REFERENCE_LEADS = 256, 208
 _INPUT_ORDER = 8
@@ -51,17 +51,17 @@ def clipped(residuals: Floats) -> Floats:
 
 
 def window_variances(series: Floats, longest: int) -> Floats:
-    """Return the variance of a sum of 1, 2, 4, ... consecutive innovations, up to `longest`.
+    """Return the variance of a sum of consecutive values over that of one, for each of `widths`.
 
-    It is at least that of independent ones, and more where a season or a trend is left in them.
+    It is at least that of independent ones, and more where the whitening has left correlation.
     """
-    totals, variances = np.cumsum(series), []
-    filled = max(series.dot(series), 1.0) / len(series)
-    for width in _widths(longest):
+    totals, variances = np.cumsum(series, dtype=float), []
+    power = float(series.dot(series)) / len(series) or 1.0
+    for width in widths(longest):
         stride = max(len(series) // _SAMPLE | 1, width // 4)
         sums = totals[width::stride] - totals[:-width:stride]
-        variances.append(max(sums.dot(sums) / max(len(sums), 1) / filled, width))
-    return np.array(variances)
+        variances.append(max(sums.dot(sums) / max(len(sums), 1) / power, width))
+    return np.array(variances, float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class CrossCorrelation:
             whole = variances[min((len(inside) - 1).bit_length(), len(variances) - 1)]
             tests = [
                 (_two_sided(inside.sum() / np.sqrt(whole)), 1),
-                *_tail_tests(beyond, variances),
+                *_tail_tests(beyond, variances, _redundancy(products[:_REFERENCE_LEADS])),
             ]
         pvalue, end = min(tests, default=(1.0, 0))
         return (
@@ -108,7 +108,7 @@ class CrossCorrelation:
         # Half of the level goes to the nearest leads, and half to all the others.
         near = [
             ahead[:w].sum() / np.sqrt(v)
-            for w, v in zip(_widths(len(ahead)), variances, strict=False)
+            for w, v in zip(widths(len(ahead)), variances, strict=False)
         ]
         others = ahead[1:] / np.sqrt(variances[0])
         pvalue = 2 * min(len(z) * _two_sided(np.abs(z).max()) for z in (near, others))
@@ -117,15 +117,17 @@ class CrossCorrelation:
     def _calibrated(self, index: int) -> tuple[Floats, Floats]:
         """Raise the variances to those seen far ahead, in case the whitening was imperfect."""
         products, variances = self.products[index], self.variances[index].clip(1e-300)
-        for level, width in enumerate(_widths(_FEEDBACK_LEADS)):
+        for level, width in enumerate(widths(_FEEDBACK_LEADS)):
             seen = np.mean(_moving_sums(products[:_REFERENCE_LEADS], width) ** 2)
             variances[level] = max(variances[level], seen)
         return products, variances
 
 
-def _tail_tests(products: Floats, variances: Floats) -> Iterator[tuple[float, int]]:
+def _tail_tests(
+    products: Floats, variances: Floats, redundancy: float
+) -> Iterator[tuple[float, int]]:
     """Yield p-values, each with the number of lags that it speaks for."""
-    for width, variance in zip(_widths(len(products)), variances, strict=False):
+    for width, variance in zip(widths(len(products)), variances, strict=False):
         scores = np.abs(_moving_sums(products, width)[:: max(width // 2, 1)]) / np.sqrt(variance)
         # A smooth tail, an echo anywhere, and a tail that oscillates.
         yield _two_sided(scores[0]), width
@@ -133,11 +135,19 @@ def _tail_tests(products: Floats, variances: Floats) -> Iterator[tuple[float, in
             len(scores) * _two_sided(scores.max()),
             int(scores.argmax()) * max(width // 2, 1) + width,
         )
-        if width > 2:
-            yield _chi_squared(products[:width] @ products[:width] / variances[0], width), width
+        if width > 2 * redundancy:
+            energy = products[:width] @ products[:width] / variances[0]
+            yield _chi_squared(energy / redundancy, width / redundancy), width
 
 
-def _widths(longest: int) -> list[int]:
+def _redundancy(products: Floats) -> float:
+    """Return how many neighbouring squared products count as one independent one."""
+    near = np.array([products[step:] @ products[:-step] for step in range(1, _FEEDBACK_LEADS // 2)])
+    return 1 + 2 * float(near @ near) / (float(products @ products) ** 2 or 1.0)
+
+
+def widths(longest: int) -> list[int]:
+    """Return 1, 2, 4, ... up to `longest`."""
     return [1 << power for power in range(longest.bit_length())]
 
 
@@ -150,7 +160,7 @@ def _two_sided(score: float) -> float:
     return math.erfc(abs(score) / math.sqrt(2))
 
 
-def _chi_squared(statistic: float, dof: int) -> float:
+def _chi_squared(statistic: float, dof: float) -> float:
     """Return the upper tail, by the normal approximation of Wilson and Hilferty."""
     variance = 2 / (9 * dof)
     return math.erfc(((statistic / dof) ** (1 / 3) - 1 + variance) / math.sqrt(2 * variance)) / 2

@@ -30,13 +30,16 @@ _OUTSIDE_SUPPORT = 1e-3
 # The cost of a break in -2 log evidence, per log of the unknowns. Searching every lag for one gains
 # about 2 by chance alone, and a smaller margin invents breaks in smooth kernels.
 _BREAK_PENALTY = 3.5
+# A delay has a position but neither a kind nor a size, so it costs this share of a break.
+_DELAY_SHARE = 0.6
 _CACHED_NUMBERS = 2**24
 
 
 class Smooth(NamedTuple):
     """The smooth part of a prior.
 
-    Outside the positions `support`, if given, it is nearly zero. `sizes` weighs the inputs.
+    Outside the positions `support`, if given, it is nearly zero. `sizes` weighs the inputs. With a
+    `delay` it is nearly zero before that position, and its envelope starts there.
     """
 
     correlation: Correlation
@@ -44,6 +47,7 @@ class Smooth(NamedTuple):
     knots: int
     support: range | None = None
     sizes: tuple[float, ...] | None = None
+    delay: int = 0
 
 
 class Prior(NamedTuple):
@@ -103,7 +107,8 @@ class Candidates:
 
     def _posterior(self, prior: Prior) -> Posterior:
         parts = [self._smooth(prior.smooth), *map(self._break, sorted(prior.breaks))]
-        return Posterior(self.equations, parts, self.break_penalty * len(prior.breaks))
+        penalty = self.break_penalty * (len(prior.breaks) + _DELAY_SHARE * (prior.smooth.delay > 0))
+        return Posterior(self.equations, parts, penalty)
 
     def _smooth_factor(self, smooth: Smooth) -> Factor:
         parts = {own: self._input_factor(smooth, own) for own in set(self.input_lags)}
@@ -123,6 +128,10 @@ class Candidates:
     def _input_factor(self, smooth: Smooth, own: range) -> tuple[Floats, Floats]:
         """Return the factor on one input's lags, and the variance that it leaves out."""
         envelope = envelope_values(smooth.envelope, own)
+        if smooth.delay:
+            envelope = np.append(
+                np.full(smooth.delay, _OUTSIDE_SUPPORT**2), envelope[: -smooth.delay]
+            )
         if smooth.support is not None:
             positions = self.lags.index(own[0]) + np.arange(len(own))
             inside = (positions >= smooth.support.start) & (positions < smooth.support.stop)

@@ -20,6 +20,9 @@ SIGNAL_TO_NOISE = np.geomspace(1e-2, 1e15, 69)
 # A greedy search meets few of the priors that fit nearly as well, so those that it meets stand for
 # more. With the plain weights the band is too narrow wherever the data are weak.
 _TEMPERING = 1 / 3
+# The estimate's move under a prior of this many times the variance measures its smoothing bias.
+# The band includes it, and so widens where the prior and the data pull apart.
+_UNDERSMOOTHING = 5.0
 
 
 class Factor(NamedTuple):
@@ -84,7 +87,10 @@ class Posterior:
         means = (self.gains * self.moment) @ modes.T
         mean = self.weights @ means
         within = modes * np.sqrt((self.weights * self.variances) @ self.gains)
-        spread = np.hstack([within, (means - mean).T * np.sqrt(self.weights)])
+        # With t multiplied by c, a gain g becomes c g / (1 + (c - 1) share).
+        looser = _UNDERSMOOTHING * self.gain / (1 + (_UNDERSMOOTHING - 1) * self.shares)
+        bias = modes @ (looser * self.moment) - mean
+        spread = np.column_stack([within, (means - mean).T * np.sqrt(self.weights), bias])
         stderr = np.sqrt(np.einsum("lk,lk->l", spread, spread) + self.prior_variance * omitted)
         return Estimate(mean, stderr, modes * np.sqrt(self.gain), self.noise_variance, None, spread)
 

@@ -22,7 +22,9 @@ def refined_estimate(candidates: Candidates, knots: int) -> Estimate:
             Correlation("white"),
             Correlation("gaussian", 3 / knots),
         ]
-        smooth = candidates.best.smooth._replace(correlation=fine[0], knots=knots, support=None)
+        smooth = candidates.best.smooth._replace(
+            correlation=fine[0], knots=knots, support=None, delay=0
+        )
         prior = candidates.vary(Prior(smooth), "correlation", fine)
         # These candidates are costly, so only the neighbouring envelopes are tried.
         at = ENVELOPES.index(smooth.envelope)

@@ -1,8 +1,8 @@
 """The default estimator: an average of Gaussian priors, weighted by their evidence.
 
-A greedy search decides which priors are scored. It finds the best smooth prior, then adds breaks
-to a few simple ones, then lets the smooth part adapt to the breaks. All of that uses a few dozen
-knots. Only if least squares on all lags shows that something is left does it go on to more.
+A greedy search decides which priors are scored. It finds the best smooth prior, tries a delay, adds
+breaks to a few simple priors, and lets the smooth part adapt to the breaks. All of that uses a few
+dozen knots. Only if least squares on all lags shows that something is left does it go on to more.
 """
 
 from collections.abc import Sequence
@@ -68,6 +68,8 @@ def first_knots(lags: int, inputs: int) -> int:
 def _search(candidates: Candidates, knots: int) -> None:
     start = Smooth(Correlation("matern", 0.6), Envelope(), knots)
     smooth = _adapt(candidates, candidates.vary(Prior(start), "envelope", ENVELOPES))
+    if candidates.inputs == 1 and candidates.lags[0] >= 0:
+        _search_delays(candidates, smooth, start)
     # The best smooth prior bends to follow a break, so stiffer ones show it better.
     stiff = [start._replace(correlation=Correlation("gaussian", length)) for length in (0.4, 0.16)]
     bases = [stiff[0]._replace(support=range(0)), *stiff, smooth.smooth]
@@ -96,6 +98,26 @@ def _adapt(candidates: Candidates, prior: Prior) -> Prior:
         relative = np.maximum(sizes / sizes.max(), 1e-4)
         prior = candidates.vary(prior, "sizes", [tuple(relative.tolist())])
     return prior
+
+
+def _search_delays(candidates: Candidates, smooth: Prior, start: Smooth) -> None:
+    """Score kernels that start after a dead time, near where the smooth fit rises to its peak."""
+    sizes = np.abs(candidates.posterior(smooth).estimate().kernel)
+    peak = int(sizes.argmax())
+    if not len(low := np.flatnonzero(sizes[:peak] < sizes[peak] / 2)):
+        return
+    prior = Prior(start._replace(envelope=ENVELOPES[2], delay=int(low[-1]) + 1))
+    prior = candidates.vary(prior, "envelope", ENVELOPES[3:4])
+    step = max((peak - prior.smooth.delay) // 2, 1)
+    # Where the data are strong, a delay that is a lag off scores badly, and the breaks find it.
+    while (
+        step and candidates.score(prior) < candidates.score(smooth) + 2 * candidates.break_penalty
+    ):
+        near = (prior.smooth.delay + step * by for by in (-2, -1, 1, 2))
+        prior = candidates.vary(prior, "delay", [at for at in near if 0 < at < len(sizes)])
+        if step == 1 and candidates.score(prior) < candidates.score(smooth):
+            _adapt(candidates, prior)
+        step //= 2
 
 
 def _add_breaks(candidates: Candidates, scanner: Scanner, prior: Prior, most: int) -> Prior:

@@ -75,8 +75,7 @@ def bad_inputs(
     bad = []
     for key in keys:
         cells, signal = groups[key], key[0]
-        few = sum(other == signal for other, _ in groups) <= _FEW_VALUES
-        verdict = few and cells[0].excess > _ISOLATED
+        verdict = cells[0].rare and cells[0].excess > _ISOLATED
         if _has_effect(fit, signal):
             shown, predicted = np.sum(
                 [responses[cell] for cell in cells[:_CELLS_PER_VALUE]], axis=0
@@ -137,9 +136,10 @@ def _extreme_inputs(stacks: list[Stack], piece: int) -> list[Cell]:
         usual = np.interp(spikes, ordinary, line[ordinary])
         distances = np.abs(line - np.median(line[ordinary]))
         excess = distances[spikes] / (distances[ordinary].max() or np.inf)
-        facts = np.column_stack([line[spikes], usual, excess]).tolist()
+        rare = len(np.unique(line[spikes])) <= _FEW_VALUES
+        facts = zip(line[spikes].tolist(), usual.tolist(), excess.tolist(), strict=True)
         for (stack, record, point), own in zip(locate(stacks, spikes), facts, strict=True):
-            cells.append(Cell(piece, stack, signal, record, point, *own))
+            cells.append(Cell(piece, stack, record, point, signal, *own, rare))
     return cells
 
 

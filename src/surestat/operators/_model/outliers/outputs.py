@@ -25,14 +25,14 @@ _STORM_QUANTILE, _STORM_ERROR = 0.98, 2.0
 _NEGLIGIBLE = 1e-3
 
 
-def bad_outputs(records: Records, fit: Regression, fill: bool) -> frozenset[Cell]:
-    """Return the outputs that are spikes in the residuals of a fit; `fill` is as it was there."""
-    if fit.nearly_interpolates():
+def bad_outputs(records: Records, fit: Regression) -> frozenset[Cell]:
+    """Return the outputs that are spikes in the residuals of a fit."""
+    if fit.nearly_interpolates:
         return frozenset()
     inputs = [cell for cell in fit.left_out if cell.signal != OUTPUT]
     if len(inputs) == len(fit.left_out) and not (fit.residuals and fit.residuals.spiky):
         return frozenset()
-    pieces = without(records, inputs, fill).pieces
+    pieces = without(records, inputs, fill=fit.interpolated > 0).pieces
     found = pieces.map(partial(_bad_outputs, fit.predictor()), range(len(pieces)))
     return frozenset(cell for cells in found for cell in cells)
 
@@ -50,5 +50,5 @@ def _bad_outputs(predictor: Predictor, stacks: list[Stack], piece: int) -> list[
     spikes = known[found[~in_storm | (np.abs(residuals[found]) > _STORM_ERROR * response[found])]]
     places = zip(locate(stacks, spikes), output[spikes].tolist(), strict=True)
     return [
-        Cell(piece, stack, OUTPUT, record, point, value) for (stack, record, point), value in places
+        Cell(piece, stack, record, point, OUTPUT, value) for (stack, record, point), value in places
     ]
