@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.signal import lfilter
 from scipy.stats import ks_2samp
 
 from benchmarks.harness import Row, best_time, command_rows, overhead, versus
-from benchmarks.twosample.order import autoregression
+from benchmarks.twosample.alternatives import Array
 from surestat.twosample import compare, compare_by
 
 _COLUMNS = 10
@@ -41,6 +42,13 @@ def sweep(folder: Path) -> Iterator[Row]:
     table.write_csv(folder / "batches.csv", float_precision=6)
     libraries = ["numpy", "polars", "narwhals", "cyclopts", "chardet", "clevercsv", "scipy.special"]
     yield from command_rows("compare batches.csv --by batch", folder, libraries, at_most=None)
+
+
+def autoregression(rng: np.random.Generator, rows: int, columns: int, rho: float) -> Array:
+    """Return stationary AR(1) columns of variance 1."""
+    noise = rng.normal(size=(rows, columns))
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], noise, axis=0)
 
 
 def _printed(function: Callable[..., object], *arguments: object) -> str:

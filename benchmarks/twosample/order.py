@@ -9,21 +9,14 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.stats import norm
 
 from benchmarks.twosample.alternatives import Array
+from benchmarks.twosample.monitoring import autoregression
 from surestat.twosample import compare
 
 Draw = Callable[[np.random.Generator], tuple[Array, Array]]
 SHIFT = 0.8  # of the first column, in standard deviations
-
-
-def autoregression(rng: np.random.Generator, rows: int, columns: int, rho: float) -> Array:
-    """Return stationary AR(1) columns of variance 1."""
-    noise = rng.normal(size=(rows, columns))
-    noise[1:] *= np.sqrt(1 - rho**2)
-    return lfilter([1], [1, -rho], noise, axis=0)
 
 
 def _series(rho: float, n: int = 1000, m: int | None = None, columns: int = 4) -> Draw:
