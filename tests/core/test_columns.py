@@ -8,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 from surestat import InputError
-from surestat._core.data.columns import as_table, refuse_infinite, to_columns
+from surestat._core.data.columns import refuse_infinite
+from surestat._core.data.tables import as_table, to_columns
 
 DAY = 86400.0
 MIXED = pd.DataFrame(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.data.columns import has_names
 from surestat._core.data.partitions import is_partitioned, to_partitions
+from surestat._core.data.tables import has_names
 from surestat._core.errors import InputError, NoEstimateError, warn
 from surestat._core.execution.progress import track
 from surestat._core.types import Integers, Seed

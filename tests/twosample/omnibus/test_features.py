@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from surestat._core.data.columns import to_columns
+from surestat._core.data.tables import to_columns
 from surestat.twosample import compare
 from surestat.twosample._omnibus.features import chunks, loops, sums
 from surestat.twosample._omnibus.features import grid as cells

@@ -10,7 +10,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import stats
 from scipy.spatial import KDTree
 
-from surestat._core.data.columns import Column, to_columns
+from surestat._core.data.columns import Column
+from surestat._core.data.tables import to_columns
 from surestat.twosample._omnibus.features import neighbours
 from surestat.twosample._omnibus.features.chunks import Chunk
 from surestat.twosample._omnibus.features.encoding import fit_encoding

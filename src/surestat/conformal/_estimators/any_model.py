@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.utils import Tags, get_tags
 
 from surestat._core.checks import check_choice, find_column, listing
-from surestat._core.data.columns import column_names
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import column_names
 from surestat._core.errors import InputError, warn
 from surestat._core.execution.threads import count_workers, serial_blas
 from surestat._core.reporting.guarantee import Guarantee

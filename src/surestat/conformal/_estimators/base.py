@@ -13,12 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from surestat._core.checks import listing, name_key
-from surestat._core.data.columns import Column, as_table
+from surestat._core.data.columns import Column
 from surestat._core.data.partitions import (
     is_partitioned,
     pair_partitions,
     to_partitions,
 )
+from surestat._core.data.tables import as_table
 from surestat._core.errors import InputError, warn
 from surestat._core.execution.progress import track
 from surestat._core.execution.threads import blocks, count_workers, thread_map

@@ -8,8 +8,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import find_column, name_key
-from surestat._core.data.columns import Column, to_columns, to_labels
+from surestat._core.data.columns import Column, to_labels
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.conformal._input.table import is_named

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.sparse import issparse
 
 from surestat._core.checks import name_key
-from surestat._core.data.columns import Column, to_columns
+from surestat._core.data.columns import Column
+from surestat._core.data.tables import to_columns
 from surestat._core.types import Floats
 from surestat.conformal._input.rows import take_rows
 from surestat.conformal._input.table import column_kind, is_named, open_columns

@@ -13,8 +13,9 @@ from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy.sparse import issparse
 
 from surestat._core.checks import at_row, check_memory, find_column, listing
-from surestat._core.data.columns import Column, has_names, to_array, to_columns
+from surestat._core.data.columns import Column, to_array
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 

@@ -12,8 +12,8 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from surestat._core.checks import at_row
-from surestat._core.data.columns import to_columns
 from surestat._core.data.partitions import Partitions, to_partitions
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.conformal._input.table import column_kind, refuse_huge

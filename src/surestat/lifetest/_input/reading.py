@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from surestat._core.data.columns import Column, column_names, has_names, to_columns
+from surestat._core.data.columns import Column
 from surestat._core.data.partitions import is_partitioned, to_partitions
+from surestat._core.data.tables import column_names, has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.lifetest._input import values

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import find_column, listing, name_key
-from surestat._core.data.columns import column_names, has_names
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import column_names, has_names
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.operators._input.arrays import dask_stacks, is_record_list

@@ -13,15 +13,9 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from surestat._core.checks import find_column, listing
-from surestat._core.data.columns import (
-    Column,
-    column_names,
-    has_names,
-    to_array,
-    to_column,
-    to_columns,
-)
+from surestat._core.data.columns import Column, to_array, to_column
 from surestat._core.data.partitions import Partitions, is_partitioned
+from surestat._core.data.tables import column_names, has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.operators._input.arrays import (

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from surestat._core.checks import check_memory, listing
-from surestat._core.data.columns import column_names, to_columns
+from surestat._core.data.tables import column_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers
 from surestat.operators._input.calendar import with_index

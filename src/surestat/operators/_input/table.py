@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import at_row, check_memory, find_column, name_key
-from surestat._core.data.columns import Column, column_names, has_names, refuse_infinite, to_columns
+from surestat._core.data.columns import Column, refuse_infinite
 from surestat._core.data.partitions import Partitions, to_partitions
+from surestat._core.data.tables import column_names, has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers
 from surestat.operators._input.calendar import check_zones, with_index

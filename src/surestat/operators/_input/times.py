@@ -10,7 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import at_row, listing, name_key
-from surestat._core.data.columns import Column, to_columns
+from surestat._core.data.columns import Column
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.reporting.summary import format_number
 from surestat._core.types import Floats

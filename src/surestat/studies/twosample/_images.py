@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from surestat._core.checks import find_column
-from surestat._core.data.columns import to_columns
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats, Integers
 

@@ -7,8 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surestat._core.checks import find_column, listing, name_key
-from surestat._core.data.columns import Column, column_names, to_array, to_column, to_columns
+from surestat._core.data.columns import Column, to_array, to_column
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import column_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.twosample._input.labels import Labels, read_labels, split_period

@@ -11,8 +11,9 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
 
 from surestat._core.checks import find_column
-from surestat._core.data.columns import Column, ColumnKind, to_columns
+from surestat._core.data.columns import Column, ColumnKind
 from surestat._core.data.partitions import Partitions, is_partitioned, to_partitions
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.twosample._input.matching import check_rows, common_kind, match_names

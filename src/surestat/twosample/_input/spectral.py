@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from surestat._core.checks import at_row, check_choice, check_count
-from surestat._core.data.columns import Column, to_columns
+from surestat._core.data.columns import Column
 from surestat._core.data.partitions import is_partitioned
+from surestat._core.data.tables import to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Floats
 from surestat.twosample._input.matching import match_columns
