@@ -71,11 +71,10 @@ def _doubts(fit: Regression, options: Options, cut_short: list[int]) -> Iterator
             "use fewer lags."
         )
     if cut_short:
-        lags = max(fit.input_lags[i][-1] for i in cut_short)
         yield (
-            f"The response to {listing([inputs[i] for i in cut_short])} has not died out by lag "
-            f"{lags:,}, the last that could be fitted. Use longer records or a coarser grid or, if "
-            "the output accumulates the input, fit its changes."
+            f"The response to {listing([inputs[i] for i in cut_short])} has not died out within "
+            "the lags that these records can support. Use longer records or a coarser grid or, if "
+            "the output trends or accumulates the input, fit its changes."
         )
     if options.whiten and fit.passes.operator._dimensions > 1 and has_unmodelled_correlation(fit):
         yield "The residuals of neighbouring pixels are correlated."

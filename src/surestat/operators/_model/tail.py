@@ -34,6 +34,8 @@ _NEGLIGIBLE = 1e-4
 _BEYOND = 1.125
 # Noise whose memory is this share of the lags could have absorbed a tail.
 _SLOW_NOISE = 0.15
+# Under correlated noise, a record must be three times as long as the response that it shows.
+_LONGEST_SHARE = 1 / 3
 # The extension stops here, as each further doubling would take minutes.
 _MOST_UNKNOWNS = 4096
 
@@ -91,7 +93,12 @@ def follow_tail(
     given = np.array([len(own or ()) for own in asked])
     # An extension that was only a trial must find something beyond the lags that were given.
     found = (ends > given * _BEYOND) | (seen & (ends > 0)) | (needed > 0)
-    cut_short = [i for i in wanted if found[i] and ends[i] > _CUT_SHORT * counts[i]]
+    unsettled = (ends > _CUT_SHORT * counts) | (needed == counts)
+    # Beside slow noise, a response nearly as long as the record may be only a trend in disguise.
+    dubious = (ends > _LONGEST_SHARE * survey.longest) & bool(shorter and fit.noise.coefficients)
+    cut_short = [
+        i for i in range(len(asked)) if found[i] and (dubious[i] or (i in wanted and unsettled[i]))
+    ]
     enough = np.max([_MARGIN * ends + 2, needed, given], axis=0)
     kept = np.where(found, enough.clip(max=counts), _counts(first))
     # An input too weak to show its end, as under correlated noise, gets the lags of the others.
