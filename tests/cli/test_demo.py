@@ -1,7 +1,9 @@
+import re
 from importlib import import_module
 from pathlib import Path
 
 from surestat.cli.examples import operators
+from surestat.files import write_table
 
 
 def test_the_demo_runs_every_method_on_the_tables_that_it_leaves(run):
@@ -30,3 +32,17 @@ def test_a_second_run_changes_no_file_of_the_users(run):
 def test_a_file_is_not_a_folder(run):
     Path("a").touch()
     assert run("demo a").err == "error: a is a file. Name a folder for the demo.\n"
+
+
+def test_the_readme_shows_what_its_commands_print(run):
+    def wording(text):  # The last digits of a boosted model differ between platforms.
+        return re.sub(r"\d+(\.\d+)?", "N", " ".join(text.split()))
+
+    for method in ("twosample", "conformal", "lifetest", "operators"):
+        for name, table in import_module(f"surestat.cli.examples.{method}").tables().items():
+            write_table(table, Path(name))
+    readme = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```console\n\$ surestat (.*?)\n(.*?)```", readme, re.DOTALL)
+    assert len(examples) == 4
+    for line, answer in examples:
+        assert wording(run(line).out).startswith(wording(answer))
