@@ -5,7 +5,7 @@ It rewrites the measured section of docs/operators/dynamics.md.
 
 import warnings
 from collections.abc import Callable, Iterator
-from itertools import product
+from itertools import accumulate, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +50,12 @@ def simulate(
     seed: int,
     size: tuple[int, int, int] = (3, 51, 128),
     finer: int = 1,
+    stepped: bool = False,
 ) -> Floats:
-    """Return periodic (trajectories, times, points), solved on a grid that is `finer` still."""
+    """Return periodic (trajectories, times, points), solved on a grid that is `finer` still.
+
+    If `stepped`, each snapshot is one Euler or leapfrog step from the last.
+    """
     rng, lags, points = np.random.default_rng(seed), LAGS * finer, size[2] * finer
     waves, steps = np.arange(1, size[2] // 6), np.arange(1, lags + 1)
     spectrum = np.zeros((size[0], points // 2 + 1), complex)
@@ -62,6 +66,10 @@ def simulate(
     angles = 2 * np.pi * np.outer(np.fft.rfftfreq(points), steps)
     if equation.operator is Nonlocal:
         rates, t = (2 - 2 * np.cos(angles)) @ weights, times[:, None]
+        if stepped and equation.order == 1:
+            rates = -np.log1p(-rates * equation.dt) / equation.dt
+        elif stepped:
+            rates = (np.arccos(1 - rates * equation.dt**2 / 2) / equation.dt) ** 2
         growth = np.exp(-rates * t) if equation.order == 1 else np.cos(np.sqrt(rates) * t)
         return np.fft.irfft(np.fft.rfft(start)[:, None] * growth)[..., ::finer]
     symbol = -2j * np.sin(angles) @ weights
@@ -74,6 +82,11 @@ def simulate(
         velocity = np.fft.irfft(np.fft.rfft(u) * symbol)
         return (slope(velocity) * u + velocity * slope(u)).ravel()
 
+    if stepped:
+        path = accumulate(
+            times[1:], lambda u, t: u + equation.dt * rate(t, u), initial=start.ravel()
+        )
+        return np.reshape([*path], (-1, *start.shape)).swapaxes(0, 1)[..., ::finer]
     solved = solve_ivp(rate, times[[0, -1]], start.ravel(), "DOP853", times, rtol=1e-9, atol=1e-11)
     return solved.y.reshape(*start.shape, -1).swapaxes(1, 2)[..., ::finer]
 
@@ -95,15 +108,17 @@ def main() -> None:
         _table(1, range(4)),
         f"The same, with the equations solved on a grid {_FINER} times as fine and then thinned:",
         _table(_FINER, range(2)),
+        "The same, with each snapshot one Euler or leapfrog step from the last:",
+        _table(1, range(2), stepped=True),
     ]
     write_section(DOCS / "operators" / "dynamics.md", "accuracy", "\n\n".join(parts))
     print(*parts, sep="\n\n")
 
 
-def _table(finer: int, seeds: range) -> str:
+def _table(finer: int, seeds: range, stepped: bool = False) -> str:
     errors = pl.col("ours", "dartr")
     summary = (
-        pl.DataFrame(_trials(finer, seeds))
+        pl.DataFrame(_trials(finer, seeds, stepped))
         .group_by("equation", "noise", maintain_order=True)
         .agg(errors.median(), errors.max().name.suffix("_worst"), pl.col("covered").mean())
     )
@@ -120,10 +135,11 @@ def _table(finer: int, seeds: range) -> str:
     return markdown_table(header, rows)
 
 
-def _trials(finer: int, seeds: range) -> Iterator[dict[str, Any]]:
+def _trials(finer: int, seeds: range, stepped: bool) -> Iterator[dict[str, Any]]:
     settings = product(EQUATIONS.items(), KERNELS.values(), seeds)
     for seed, ((name, equation), shape, _) in enumerate(settings):
-        clean, rng = simulate(equation, shape, seed, finer=finer), np.random.default_rng([seed, 1])
+        clean = simulate(equation, shape, seed, finer=finer, stepped=stepped)
+        rng = np.random.default_rng([seed, 1])
         kernel = equation.sign * shape(np.arange(1, LAGS + 1) / LAGS)
         for noise in _NOISES:
             snapshots = clean + noise * clean.std() * rng.normal(size=clean.shape)

@@ -10,6 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from surestat import InputError, NoEstimateError
 from surestat.operators import (
+    Convolution,
     Nonlocal,
     Operator,
     RadialConvolution,
@@ -17,10 +18,18 @@ from surestat.operators import (
     learn_kernel,
     snapshots_from_table,
 )
-from surestat.operators._dynamics.continuum import SixthOrderAggregation
+from surestat.operators._dynamics.continuum import FluxAggregation, SixthOrderAggregation
 from surestat.operators._dynamics.scheme import Scheme
 from surestat.operators._dynamics.windows import Window
-from tests.operators.dynamics.trajectories import EQUATIONS, KERNEL, LAGS, POINTS, noisy, solve
+from tests.operators.dynamics.trajectories import (
+    EQUATIONS,
+    KERNEL,
+    LAGS,
+    POINTS,
+    noisy,
+    solve,
+    stepped,
+)
 from tests.operators.oracles import design
 from tests.support import check_result
 
@@ -85,12 +94,35 @@ def test_the_estimating_equations_are_unbiased_with_the_stated_covariance(name):
     assert_allclose(np.sqrt(np.mean(stated, axis=0)), spread, rtol=0.25)
 
 
-@pytest.mark.parametrize("level", [0, 1e-5])
-def test_a_systematic_error_is_not_chased(level):
-    snapshots = [solve(*EQUATIONS["diffusion"], times=1, modes=10)[0]]
-    for _ in range(60):  # Euler's steps, which are wrong by a few percent
-        snapshots.append(snapshots[-1] + DT * design(OPERATOR, snapshots[-1]) @ KERNEL)
-    assert learn_dynamics(noisy(snapshots, level), OPERATOR, DT).relative_error(KERNEL) < 0.15
+@pytest.mark.parametrize("name", EQUATIONS)
+@pytest.mark.parametrize(("steps", "level", "error"), [(1, 0, 1e-3), (1, 1e-3, 0.05), (3, 0, 0.02)])
+def test_snapshots_from_a_simulators_steps_are_covered(name, steps, level, error):
+    operator, order, kernel, dt = EQUATIONS[name]
+    snapshots = noisy(stepped(operator, order, kernel, dt, steps), level)
+    fit = learn_dynamics(snapshots, operator, dt, order)
+    assert fit.relative_error(kernel) < error
+    assert covered(fit, kernel) > 0.9
+    if (steps, level) == (1, 0):
+        assert "rather than continuous time" in " ".join(str(fit).split())
+
+
+@pytest.mark.parametrize(("order", "dt"), [(1, 0.05), (1, 0.5), (2, 0.25), (2, 1.0)])
+def test_continuous_time_is_kept_where_steps_would_fit_as_well(order, dt):
+    kernel = 4.0 * (np.arange(LAGS) < 2)  # the lags also span its effect over a whole step
+    fit = learn_dynamics(solve(OPERATOR, order, kernel, dt, modes=45), OPERATOR, dt, order)
+    assert fit.relative_error(kernel) < 0.02
+    assert covered(fit, kernel) > 0.9
+
+
+def test_a_simulation_that_differences_the_flux_is_recognised():
+    operator, order, kernel, dt = EQUATIONS["aggregation"]
+    u, flux = solutions("aggregation")[0, 0], FluxAggregation(LAGS, 1 / LAGS, "periodic")
+    fluxes = np.array([(np.roll(u, s) - np.roll(u, -s)) * u for s in range(1, LAGS + 1)]).T
+    slopes = (np.roll(fluxes, -1, axis=0) - np.roll(fluxes, 1, axis=0)) * LAGS / 2
+    assert_allclose(flux.features(u), slopes, atol=1e-12)
+    fit = learn_dynamics(noisy(stepped(flux, order, kernel, dt, 1), 1e-3), operator, dt)
+    assert fit.relative_error(kernel) < 0.02
+    assert "Differences of the flux" in " ".join(str(fit).split())
 
 
 @pytest.mark.parametrize("name", ["diffusion", "aggregation"])
@@ -164,7 +196,7 @@ FIELD = np.random.default_rng(0).normal(size=(10, POINTS))
         ((FIELD[:2], OPERATOR, 1, 2), InputError, "needs 3 consecutive snapshots"),
         ((FIELD, OPERATOR, 0), InputError, "dt is 0"),
         ((FIELD, OPERATOR, 1, 3), InputError, "order is 3"),
-        # AUTO    ((FIELD, Convolution("auto"), 1), InputError, "give a count or a range"),
+        ((FIELD, Convolution("auto"), 1), InputError, "a count or a range"),
         ((FIELD * np.inf, OPERATOR, 1), InputError, "inf at index"),
         ((FIELD, Nonlocal(60), 1), NoEstimateError, "Use fewer lags"),
         ((FIELD[[0] * 10], OPERATOR, 1), NoEstimateError, "do not change"),

@@ -35,6 +35,16 @@ def solve(operator, order, kernel, dt, *, times=41, seed=0, modes=20):
     return solve_ivp(rate, moments[[0, -1]], start, "DOP853", moments, rtol=1e-9, atol=1e-11).y.T
 
 
+def stepped(operator, order, kernel, dt, steps):
+    """Return 41 snapshots, with this many Euler or leapfrog steps between them."""
+    path, speed = [solve(*EQUATIONS["diffusion"], times=1, modes=40)[0]], 0
+    for _ in range(40 * steps):
+        rate = operator.features(path[-1]) @ kernel * operator.dx
+        speed = rate if order == 1 else speed + dt / steps * rate
+        path.append(path[-1] + dt / steps * speed)
+    return np.array(path[::steps])
+
+
 def noisy(snapshots, level, seed=0):
     rng = np.random.default_rng(seed)
     return snapshots + level * np.std(snapshots) * rng.normal(size=np.shape(snapshots))

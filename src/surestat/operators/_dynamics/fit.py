@@ -22,7 +22,8 @@ from surestat.operators._design.sums import Equations
 from surestat.operators._dynamics.continuum import discretisations
 from surestat.operators._dynamics.scheme import Scheme
 from surestat.operators._dynamics.spikes import Spike, without_spikes
-from surestat.operators._dynamics.windows import MomentSums, Window, usable_points
+from surestat.operators._dynamics.stepping import choose_stepping
+from surestat.operators._dynamics.windows import MomentSums, NoiseSums, Window, usable_points
 from surestat.operators._estimators.estimate import Estimate
 from surestat.operators._estimators.evidence.search import evidence
 from surestat.operators._estimators.moments import whitened_equations, whitening_matrix
@@ -39,6 +40,8 @@ _CHANCE = 1.3
 _SYSTEMATIC_SHARE = 0.1
 # The relative accuracies to which the equation itself may be trusted.
 _ACCURACIES = (1e-5, 1e-4, 1e-3, 1e-2)
+# Residuals below this share of the change say nothing about how the snapshots were made.
+_ROUNDING = 1e-6
 # A more trusting fit is kept unless its variance is this many times the least.
 _STEADY = 2.0
 # With so few rows of known noise, the evidence can find a systematic error that the fit absorbs.
@@ -57,6 +60,8 @@ class FittedDynamics:
     ----------
     operator
         The discretisation that was fitted.
+    stepping
+        The share of a simulator's single steps in the scheme that was fitted.
     raw, whitened
         The normal equations of weighted least squares, and those that the estimator saw.
     noise_sd
@@ -68,6 +73,7 @@ class FittedDynamics:
     """
 
     operator: Operator
+    stepping: float
     lags: range
     estimate: Estimate
     raw: Equations
@@ -85,40 +91,44 @@ def fit_dynamics(
 ) -> FittedDynamics:
     """Fit the derivative of this order to the operator applied to the snapshots."""
     trajectories, spikes = without_spikes(trajectories)
-    first, *others = discretisations(operator)
-    best = _least_squares(first, trajectories, dt, order)
-    for other in others:
-        with suppress(NoEstimateError):  # its wider stencil may not fit
-            rival = _least_squares(other, trajectories, dt, order)
-            best = (
-                rival if best.raw.rows * np.log(best.variance / rival.variance) > _CLEAR else best
-            )
-    windows, sums, raw, pilot, _ = best
-    count = len(pilot)
-    draws = -(-_SAMPLES_PER_LAG * count // sum(len(window.snapshots) for window in windows))
-    measured = (window.noise_sums(pilot, draws, rng) for window in windows)
-    noise = reduce(add, track(measured, "Noise", len(windows)))
+    continuous = _best_discretisation(operator, trajectories, dt, order)
+    seed = rng.integers(2**63)
 
-    whole, rough, in_blocks = noise.residual / noise.unit_residual
+    @cache
+    def measure(share: float) -> tuple[_Pilot, NoiseSums]:
+        grid = continuous.windows[0].operator
+        pilot = _least_squares(grid, trajectories, dt, order, share) if share else continuous
+        # The same test noise for every stepping keeps chance out of their comparison.
+        return pilot, _noise_sums(pilot, np.random.default_rng(seed))
+
+    # Steps can mimic a field that moves too fast to integrate, so that error counts for them too.
+    integration = measure(0.0)[1].quadrature_error
+    slack = (integration + _ROUNDING**2 * continuous.raw.energy) / measure(0.0)[1].unit_residual[0]
+    stepping = choose_stepping(
+        lambda share: measure(share)[1].variances[:2], continuous.raw.rows, slack
+    )
+    (windows, sums, raw, pilot, _), noise = measure(stepping.share)
+
+    whole, rough, in_blocks = noise.variances
     variance = float(min(whole, rough))
     # Noise that is correlated between neighbours has more power in the long waves that count.
     inflation = in_blocks / rough if in_blocks > _CHANCE * rough else 1.0
     excess = max(noise.residual[0] - _CHANCE * variance * noise.unit_residual[0], 0.0)
-    lags, systematic = (
-        operator._lags_for(count),
-        _SYSTEMATIC_SHARE * (excess + noise.quadrature_error),
-    )
-    whitened, estimate = _steadiest(
-        sums, raw, inflation * variance * noise.covariance, systematic, lags
-    )
+    lags = operator._lags_for(len(pilot))
+    systematic = _SYSTEMATIC_SHARE * (excess + noise.quadrature_error)
+    covariance = _steadiest(sums, raw, inflation * variance * noise.covariance, systematic, lags)
+    # This doubt comes last, so that the evidence does not scale it up with the noise.
+    shift = stepping.sd * noise.stepping_effect
+    whitened, estimate = _solve(sums, covariance + np.outer(shift, shift), raw.rows, lags)
 
     signal = max(raw.energy - variance * noise.unit_residual[0], 1e-12 * raw.energy)
-    misfit, quadrature_error = np.sqrt(np.array([excess, noise.quadrature_error]) / signal)
+    misfit, quadrature_error = np.sqrt(np.array([excess, integration]) / signal)
     single = sum(window.usable.sum() for window in windows) == sums.rows
     doubts = tuple(_doubts(misfit, quadrature_error, single))
     observed, fitted = _mean_rates(windows[0], estimate.kernel)
     return FittedDynamics(
         windows[0].operator,
+        stepping.share,
         lags,
         estimate,
         raw,
@@ -142,8 +152,30 @@ class _Pilot(NamedTuple):
     variance: float
 
 
-def _least_squares(operator: Operator, trajectories: list[Floats], dt: float, order: int) -> _Pilot:
-    windows = _windows(operator, trajectories, dt, order)
+def _best_discretisation(
+    operator: Operator, trajectories: list[Floats], dt: float, order: int
+) -> _Pilot:
+    first, *others = discretisations(operator)
+    best = _least_squares(first, trajectories, dt, order)
+    for other in others:
+        with suppress(NoEstimateError):  # its wider stencil may not fit
+            rival = _least_squares(other, trajectories, dt, order)
+            if best.raw.rows * np.log(best.variance / rival.variance) > _CLEAR:
+                best = rival
+    return best
+
+
+def _noise_sums(pilot: _Pilot, rng: np.random.Generator) -> NoiseSums:
+    snapshots = sum(len(window.snapshots) for window in pilot.windows)
+    draws = -(-_SAMPLES_PER_LAG * len(pilot.kernel) // snapshots)
+    measured = (window.noise_sums(pilot.kernel, draws, rng) for window in pilot.windows)
+    return reduce(add, track(measured, "Noise", len(pilot.windows)))
+
+
+def _least_squares(
+    operator: Operator, trajectories: list[Floats], dt: float, order: int, stepping: float = 0.0
+) -> _Pilot:
+    windows = _windows(operator, trajectories, dt, order, stepping)
     sums = reduce(add, (window.moment_sums() for window in track(windows, "Windows", len(windows))))
     raw = Equations(sums.gram[:-1, :-1], sums.gram[-1, :-1], sums.gram[-1, -1], sums.rows)
     changes = any(np.nanmax(np.abs(np.diff(window.snapshots, axis=0))) for window in windows)
@@ -159,26 +191,31 @@ def _least_squares(operator: Operator, trajectories: list[Floats], dt: float, or
 
 def _steadiest(
     sums: MomentSums, raw: Equations, covariance: Floats, systematic: float, lags: range
-) -> tuple[Equations, Estimate]:
-    """Return the fit with the least posterior variance, among the accuracies of the equation.
+) -> Floats:
+    """Return the moments' covariance, at the accuracy of the equation that gives the best band.
 
     Less trust in a true equation only widens the band. If it narrows the band, the trusting fit
     had made the kernel wild in order to absorb a systematic error.
     """
-    fits = []
+    totals, spreads = [], []
     for accuracy in _ACCURACIES:
-        whitening = whitening_matrix(
-            covariance + (systematic + accuracy**2 * raw.energy) * raw.normal
-        )
-        design, moments = whitening @ sums.jacobian, whitening @ sums.moments
-        equations = whitened_equations(design, moments, _NOISE_ROWS, _NOISE_ROWS)
-        estimate = evidence(equations, lags, 1)
+        total = covariance + (systematic + accuracy**2 * raw.energy) * raw.normal
+        _, estimate = _solve(sums, total, _NOISE_ROWS, lags)
         if estimate.noise_variance < 1:  # there may be more noise than was measured, but not less
-            equations = whitened_equations(design, moments, raw.rows, raw.rows)
-            estimate = evidence(equations, lags, 1)
-        fits.append((equations, estimate))
-    spreads = np.array([np.diag(raw.normal) @ estimate.stderr**2 for _, estimate in fits])
-    return fits[np.argmax(spreads <= _STEADY * spreads.min())]
+            _, estimate = _solve(sums, total, raw.rows, lags)
+        totals.append(total * estimate.noise_variance)
+        spreads.append(np.diag(raw.normal) @ estimate.stderr**2)
+    return totals[np.argmax(np.array(spreads) <= _STEADY * min(spreads))]
+
+
+def _solve(
+    sums: MomentSums, covariance: Floats, noise_rows: int, lags: range
+) -> tuple[Equations, Estimate]:
+    """Fit moments of this covariance, whose size is known as well as `noise_rows` would tell it."""
+    whitening = whitening_matrix(covariance)
+    design, moments = whitening @ sums.jacobian, whitening @ sums.moments
+    equations = whitened_equations(design, moments, noise_rows, noise_rows)
+    return equations, evidence(equations, lags, 1)
 
 
 def _doubts(misfit: float, quadrature_error: float, single: bool) -> Iterator[str]:
@@ -199,7 +236,9 @@ def _doubts(misfit: float, quadrature_error: float, single: bool) -> Iterator[st
         )
 
 
-def _windows(operator: Operator, trajectories: list[Floats], dt: float, order: int) -> list[Window]:
+def _windows(
+    operator: Operator, trajectories: list[Floats], dt: float, order: int, stepping: float
+) -> list[Window]:
     """Cut the trajectories into windows."""
     usable = [run for run in trajectories if len(run) > order]
     if not usable:
@@ -211,7 +250,7 @@ def _windows(operator: Operator, trajectories: list[Floats], dt: float, order: i
     count = operator._checked_features(usable[0][0]).shape[1]
     check_unknowns(1, count)
     rate = _rate_of_change(usable)
-    scheme = cache(lambda n: Scheme.of(n, order, max(rate, _TIME_CONSTANTS / n)))
+    scheme = cache(lambda n: Scheme.of(n, order, max(rate, _TIME_CONSTANTS / n), stepping))
     cut = partial(_cut, operator, order, count)
     parts = [part.astype(float, copy=False) for run in usable for part in cut(run)]
     windows = [Window(part, operator, scheme(len(part)), dt**order) for part in parts]

@@ -9,6 +9,10 @@ sides, so least squares is biased. The estimating equations G' M (D y - dt**q Q 
 if M D and M Q have zero diagonals: then no snapshot's noise ever meets itself. This is the idea of
 jackknife instrumental variables (Angrist, Imbens and Krueger 1999). Our M is the nearest such
 matrix to the weights of generalised least squares.
+
+Snapshots from a simulator obey its own Q. Euler's steps, and the leapfrog's for order 2, take the
+operator at one snapshot alone. A scheme's `stepping` is the share of that rule in Q: 0 for
+continuous time, 1 for a single step between snapshots, and about 1 / m**q for m steps.
 """
 
 from dataclasses import dataclass
@@ -43,6 +47,8 @@ class Scheme:
         Takes high differences of the equations' errors.
     instrumented_difference, instrumented_integral
         M D and M Q, (snapshots, snapshots).
+    instrumented_stepping
+        M times the derivative of Q in the stepping.
     """
 
     difference: Floats
@@ -52,12 +58,15 @@ class Scheme:
     roughness: Floats
     instrumented_difference: Floats
     instrumented_integral: Floats
+    instrumented_stepping: Floats
 
     @classmethod
-    def of(cls, snapshots: int, order: int, rate: float) -> "Scheme":
+    def of(cls, snapshots: int, order: int, rate: float, stepping: float = 0.0) -> "Scheme":
         """Return the scheme for a field that changes by about the share `rate` in a step."""
         difference = np.diff(np.eye(snapshots), order, axis=0)
-        integral = _quadrature(snapshots, order, order + _EXTRA_NODES)
+        continuous = _quadrature(snapshots, order, order + _EXTRA_NODES)
+        to_steps = np.eye(snapshots)[order - 1 : -1] - continuous
+        integral = continuous + stepping * to_steps
         coarser = _quadrature(snapshots, order, min(order + _EXTRA_NODES, snapshots) - 2)
         # The covariance of the errors for white noise in y, scaled to about 1 for slow changes.
         weights = np.linalg.inv(
@@ -68,11 +77,12 @@ class Scheme:
         return cls(
             difference,
             integral,
-            integral - coarser,
+            (1 - stepping) * (continuous - coarser),
             np.linalg.cholesky(weights).T,
             np.diff(np.eye(equations), min(_ROUGHNESS_ORDER, equations - 1), axis=0),
             instruments @ difference,
             instruments @ integral,
+            instruments @ to_steps,
         )
 
 
@@ -110,7 +120,9 @@ def _instruments(difference: Floats, integral: Floats, weights: Floats) -> Float
     # One multiplier for each diagonal entry or, in a short run, for each of the two traces.
     each = snapshots >= _JACKKNIFE_SNAPSHOTS * (snapshots - equations)
     basis = np.kron(np.eye(2), np.eye(snapshots) if each else np.ones((snapshots, 1)))
-    basis /= np.sqrt(np.diag(basis.T @ system @ basis))
+    sizes = np.sqrt(np.diag(basis.T @ system @ basis))
+    # Single steps never take the operator at the last snapshot, which so needs no constraint.
+    basis = basis[:, sizes > 0] / sizes[sizes > 0]
     multipliers = basis @ np.linalg.lstsq(basis.T @ system @ basis, diagonals @ basis, 1e-12)[0]
     change = (sides * multipliers).reshape(equations, 2, -1).sum(axis=1)
     return efficient - metric @ change.T @ weights

@@ -52,12 +52,20 @@ class NoiseSums(_Additive):
         over blocks of neighbouring points.
     quadrature_error
         The energy of the estimated error of Q.
+    stepping_effect
+        The derivative of the estimating equations in the stepping.
     """
 
     covariance: Floats
     residual: Floats
     unit_residual: Floats
     quadrature_error: float
+    stepping_effect: Floats
+
+    @property
+    def variances(self) -> Floats:
+        """The variance of the noise, as each of the three energies shows it."""
+        return self.residual / self.unit_residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +104,7 @@ class Window:
             self._energies(values, rates),
             self._energies(noise, effects) / draws,
             float(np.square(scheme.whitening @ scheme.integral_error @ rates).sum()),
+            (scheme.instrumented_stepping @ rates).ravel() @ _flat(design),
         )
 
     def rates(self, kernel: Floats, snapshots: Floats) -> Floats:

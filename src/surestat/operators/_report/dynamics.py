@@ -10,6 +10,7 @@ from surestat._core.reporting.summary import Summary, format_number
 from surestat._core.types import Floats
 from surestat.operators._design.operator import Operator
 from surestat.operators._design.passes import apply_kernel
+from surestat.operators._dynamics.continuum import OtherAggregation
 from surestat.operators._dynamics.fit import FittedDynamics
 from surestat.operators._dynamics.spikes import Spike
 from surestat.operators._input.records import Stack
@@ -83,10 +84,11 @@ class DynamicsFit(KernelEstimate):
             f"{self.misfit:.1%} of their change.",
             self.identifiability.words(),
         ]
-        if self._fitted.operator is not self.operator:
-            notes[0] += (
-                " Slopes of sixth order fit them better than central differences, and are used."
-            )
+        if isinstance(other := self._fitted.operator, OtherAggregation):
+            notes[0] += f" {other.slopes} fit them better than plain central ones, and are used."
+        if self._fitted.stepping:
+            steps = "Euler" if self.order == 1 else "leapfrog"
+            notes[0] += f" They follow {steps} steps rather than continuous time, as does the fit."
         if self.left_out:
             notes.insert(0, wording.spikes(self.left_out))
         if self._is_alive_at_the_last_lag():
