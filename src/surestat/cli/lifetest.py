@@ -56,6 +56,7 @@ def lifetest(
         The column of times.
     failed
         The column that counts failures, or of outcomes, where 1, true, yes and fail mean failed.
+        With "none", every exact time is a failure.
     tested
         The column that counts the devices of a one-shot cell, or the units at the start. With
         "none", no column does.
@@ -104,9 +105,9 @@ def lifetest(
     shares = [_settings.share(text) for text in _settings.listed(percent)] or [0.1]
     missions = [_settings.time(text) for text in _settings.listed(mission)] or None
     known = _settings.pairs("--fixed", fixed, "=", "celsius=0.7")
-    roles: dict[str, Any] = {"time": time, "failed": failed, "count": count}
+    roles: dict[str, Any] = {"time": time, "count": count, "start": start, "end": end, "lot": lot}
+    roles["failed"] = None if failed == "none" else failed
     roles["tested"] = None if tested == "none" else tested
-    roles |= {"start": start, "end": end, "lot": lot}
     labels = [name for name, law in laws.items() if law == "category"] + ([lot] if lot else [])
     with reading.cluster():
         # Other columns are left unread, so that nothing in them can stop the analysis.

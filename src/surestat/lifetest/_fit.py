@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, Literal
 
+from surestat._core.errors import InputError
 from surestat._core.execution.threads import count_workers
 from surestat.lifetest._input.cells import Observed
 from surestat.lifetest._input.reading import read_cells
@@ -19,7 +20,7 @@ def fit(
     *,
     observed: Observed | Literal["auto"] = "auto",
     time: Hashable = "time",
-    failed: Hashable = "failed",
+    failed: Hashable | None = "failed",
     tested: Hashable | None = "tested",
     count: Hashable | None = None,
     start: Hashable | None = None,
@@ -58,6 +59,7 @@ def fit(
     time, failed, tested, count, start, end
         The columns. Without `tested` or `count`, a row is one device, but a column called "count"
         is used if there is one. As an outcome, 1, true, yes and fail mean that the device failed.
+        With exact times, ``failed=None`` says that every device did.
     lot
         The column of production lots. The answers are then for a device from a new lot.
     stress
@@ -104,6 +106,11 @@ def fit(
     """
     (family, shape), gamma, share = check_model(family, shape), check_gamma(gamma), check_duds(duds)
     threads = None if workers is None else count_workers(workers)
+    if failed is None and observed not in ("exact", "interval"):
+        raise InputError(
+            "Without a column of failures, the times can only be those at which the devices "
+            "failed. If so, pass observed='exact' (--observed exact)."
+        )
     roles = Roles(observed, time, failed, tested, count, start, end, lot)
     cells = read_cells(data, roles, stress, fixed)
     condition = None if use is None else read_condition(cells.stresses, use, "use")

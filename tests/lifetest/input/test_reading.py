@@ -97,6 +97,38 @@ def test_the_summary_opens_with_the_reading_and_names_the_other():
     assert "observed=" not in lifetest.fit(UNEQUAL, stress={"x": "linear"}).summary().answer
 
 
+@pytest.mark.parametrize(
+    ("tested", "failed", "other"),
+    [
+        ([77, 77, 77], [0, 0, 0], "cumulative"),
+        ([100, 100, 90], [2, 5, 11], "interval"),
+        ([100, 94, 80], [6, 14, 11], "interval"),
+    ],
+)
+def test_readouts_are_named_without_failures_and_when_units_leave(tested, failed, other):
+    fit = lifetest.fit({"time": [1, 2, 3], "tested": tested, "failed": failed}, shape=2)
+    assert f"observed='{other}'" in fit.summary().answer
+
+
+def test_exact_times_without_outcomes_are_all_failures():
+    table = {"time": [3, 5, 7, 18], "count": [1, 2, 1, 1]}
+    fit = lifetest.fit(table, observed="exact", failed=None, family="exponential")
+    assert fit.mean().value == pytest.approx(38 / 5)
+    with pytest.raises(InputError, match="failed=None"):
+        lifetest.fit(table, observed="exact")
+    with pytest.raises(InputError, match="observed='exact'"):
+        lifetest.fit(table, failed=None)
+
+
+@pytest.mark.parametrize("marks", [(0, 1), (False, True), ("no", "Yes")])
+def test_a_column_of_survival_is_not_read_as_failures(marks):
+    table = {"time": [1, 2, 3, 4], "Censored": marks * 2}
+    with pytest.raises(InputError, match="its name says the opposite"):
+        lifetest.fit(table, observed="exact", failed="censored")
+    fit = lifetest.fit(table | {"Censored": list("FSFF")}, observed="exact", failed="censored")
+    assert fit.cells.failed.tolist() == [1, 0, 1, 1]
+
+
 def test_counts_computed_from_shares_are_whole():
     for shares in (np.array([0.07, 0.29, 0.57]), np.float32([0.07, 0.29, 0.57])):
         fit = lifetest.fit({"time": [1, 2, 3], "tested": [100] * 3, "failed": 100 * shares})
@@ -136,6 +168,9 @@ def test_tables_that_cannot_be_of_their_kind(observed, table, message):
         ("heat", 0, "arrhenius-K", {"heat": 25}),
         ("Temp (°C)", -70, "arrhenius-K", None),
         ("kelvin", 0, "arrhenius-C", None),
+        ("temp_F", -150, "arrhenius-C", None),
+        ("degC", -200, "arrhenius-F", None),
+        ("celsius", -200, "reciprocal", None),
     ],
 )
 def test_temperatures_in_another_unit_are_refused(name, shift, law, use):

@@ -35,8 +35,7 @@ def to_cells(tally: Tally, roles: Roles, stresses: int, fixed: Mapping[Any, floa
     )
     assert observed != "auto"
     for factor, row in zip(factors, settings, strict=False):
-        if factor.law.startswith("arrhenius"):
-            factor.check_temperature_unit(np.minimum.reduce(row))
+        factor.check_temperature_unit(row)
     unit = natural_unit(settings[len(factors)]) if tally.durations else None
     if unit:
         settings = np.vstack([settings[: len(factors)], settings[len(factors) :] / SECONDS[unit]])

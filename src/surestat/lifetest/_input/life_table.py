@@ -5,7 +5,7 @@ conditional binomials is the multinomial likelihood of the intervals (Meeker and
 chapter 3).
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -70,11 +70,18 @@ def from_intervals(settings: Floats, start: Floats, counts: Floats) -> LifeTable
     return _at_risk(table, later, np.array([failed, withdrawn + still_there]))
 
 
-def could_be_readouts(settings: Floats, counts: Floats) -> bool:
-    """Whether sorted one-shot cells would also make sense as cumulative readouts."""
+def as_readouts(settings: Floats, counts: Floats) -> Literal["cumulative", "interval"] | None:
+    """Return how sorted one-shot cells would be given, if they could be readouts of the same units.
+
+    Readouts from which units leave, withdrawn or failed, have to be given as intervals.
+    """
     later, tested = _follows(settings), counts[0] + counts[1]
-    same_units = (tested == _previous(tested, later)) & (counts[0] >= _previous(counts[0], later))
-    return bool(later.any() and same_units[later].all() and tested.max() > 1)
+    if not later.any() or tested[later].max() <= 1:
+        return None
+    left, failed_before = (_previous(tested, later) - tested)[later], _previous(counts[0], later)
+    if (counts[0] >= failed_before).all() and (left >= 0).all():
+        return "interval" if left.any() else "cumulative"
+    return "interval" if (left >= failed_before[later]).all() else None
 
 
 def _follows(settings: Floats) -> Mask:

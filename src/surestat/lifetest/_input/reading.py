@@ -85,7 +85,7 @@ def _outcomes(
     else:
         times = [values.times(named["time"], source)]
         if "failed" not in named:
-            failed = np.zeros(len(times[0]))
+            failed = np.full(len(times[0]), float(exact)) * devices
         elif "tested" in named:
             failed = values.failures(named["failed"], devices, source, advice="")
             if exact:

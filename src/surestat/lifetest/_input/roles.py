@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from surestat._core.checks import check_choice, name_key
+from surestat._core.checks import check_choice, listing, name_key
 from surestat._core.errors import InputError
 from surestat.lifetest._input.cells import Observed
 
@@ -13,7 +13,8 @@ from surestat.lifetest._input.cells import Observed
 class Roles:
     """The names of the columns. One that is None is not read.
 
-    Without `failed`, a one-shot table is a design, and every device counts as a survivor.
+    Without `failed`, every exact time is a failure. A one-shot table is then a design, and every
+    device counts as a survivor.
     """
 
     observed: Observed | Literal["auto"] = "one-shot"
@@ -39,7 +40,13 @@ class Roles:
                 "Cumulative readouts need the number of units at the start of the test; name that "
                 "column as tested (--tested), and give no count."
             )
-        if count is None and tested is None and "count" in keys and self.failed is not None:
+        if observed == "exact" and self.failed == "failed" and "failed" not in keys:
+            raise InputError(
+                f"There is no column 'failed' among {listing(columns)}. Name the one that says "
+                "which devices failed (--failed), or if all did, pass failed=None (--failed none)."
+            )
+        is_design = self.failed is None and observed == "one-shot"
+        if count is None and tested is None and "count" in keys and not is_design:
             count = "count"
         if count is None and tested is not None and observed == "interval":
             raise InputError(

@@ -21,9 +21,10 @@ _KELVIN_PER_EV = 11604.518
 # Just below -65 °C, the coldest storage in the usual standards. Lower "kelvin" are Celsius.
 _COLDEST_KELVIN = 205.0
 _UNIT_IN_NAME = {
-    "arrhenius-K": re.compile(r"celsius|fahrenheit|°\s*[cf]\b|deg\W?_?[cf]\b|[_(\[ ][cf][)\]]?$"),
-    "arrhenius-C": re.compile(r"kelvin|[_(\[ ]k[)\]]?$"),
+    unit: re.compile(rf"{word}|(°|deg(rees?)?)[\W_]?{unit}\b|[_.(\[ ]{unit}[)\]]?$", re.IGNORECASE)
+    for unit, word in {"C": "celsius", "F": "fahrenheit", "K": "kelvin"}.items()
 }
+_UNIT_OF_LAW = {"arrhenius-C": "C", "arrhenius-F": "F", "arrhenius-K": "K", "reciprocal": "K"}
 
 ACTIVATION_ENERGY = "activation energy in eV"
 
@@ -90,16 +91,18 @@ class Stress:
         """Return what a known slope adds to log life."""
         return 0.0 if self.slope is None else self.slope * LAWS[self.law].transform(values)
 
-    def check_temperature_unit(self, lowest: float) -> None:
+    def check_temperature_unit(self, values: Floats | float) -> None:
         """Refuse temperatures that are plainly in another unit than the law's."""
-        if self.law == "arrhenius-K" and lowest < _COLDEST_KELVIN:
+        if not (unit := _UNIT_OF_LAW.get(self.law)):
+            return
+        if self.law == "arrhenius-K" and (lowest := np.min(values)) < _COLDEST_KELVIN:
             raise InputError(
                 f"The stress {self.name!r} is {lowest:g}, which in kelvin is {lowest - 273.15:.0f} "
                 "°C. For degrees Celsius, the law is 'arrhenius-C'. If it really is that cold, "
-                "convert the column to Celsius."
+                "convert the column to Celsius, and name it so."
             )
-        named = _UNIT_IN_NAME.get(self.law)
-        if named and lowest >= _COLDEST_KELVIN and named.search(name_key(self.name)):
+        named = {u for u, pattern in _UNIT_IN_NAME.items() if pattern.search(str(self.name))}
+        if named and unit not in named:
             raise InputError(
                 f"The name of the stress {self.name!r} gives another unit than its law, "
                 f"{self.law!r}. Choose the law for its unit, or rename the column."
@@ -112,8 +115,7 @@ class Stress:
         law = LAWS[self.law]
         if not isinstance(given, Real) or not law.floor < float(given) < math.inf:
             raise InputError(f"The stress {self.name!r} is {given!r}; give {law.requirement}.")
-        if self.law == "arrhenius-K":
-            self.check_temperature_unit(float(given))
+        self.check_temperature_unit(float(given))
         return float(given)
 
     def shown(self, value: float) -> Any:

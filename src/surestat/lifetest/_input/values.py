@@ -13,6 +13,8 @@ from surestat.lifetest._input.stress import LAWS
 _FAILED = ("1", "true", "yes", "y", "fail", "failed", "failure", "f", "dead")
 _SURVIVED = ("0", "false", "no", "n", "pass", "passed", "p", "ok", "survived", "alive")
 _CENSORED = ("censored", "suspended", "suspension", "running", "working", "s", "c")
+# In a column with one of these names, 1, yes and true say that a device did not fail.
+_NAMES_OF_SURVIVAL = ("censored", "suspended", "survived", "survivors", "passed", "alive")
 _OUTCOMES = dict.fromkeys(_FAILED, 1.0) | dict.fromkeys(_SURVIVED + _CENSORED, 0.0)
 # A count computed from a share, even in single precision, is this near a whole number.
 _RELATIVE_ROUNDING, _MOST_ROUNDING = 1e-6, 1e-3
@@ -56,6 +58,14 @@ def intervals(start: Column, end: Column, source: str) -> tuple[Floats, Floats]:
 
 def failures(column: Column, devices: Any, source: str, *, advice: str) -> Floats:
     """Return the failures among `devices`: an array, or 1 with the `advice` for a larger count."""
+    if name_key(column.name) in _NAMES_OF_SURVIVAL and (
+        column.kind != "category" or {"1", "true", "yes", "y"} & set(map(name_key, column.levels))
+    ):
+        raise InputError(
+            f"Column {column.name!r} of {source} is given as the failures, but its name says the "
+            "opposite. Give a column that marks or counts the devices that failed; if this one "
+            "does, rename it."
+        )
     if column.kind == "category":
         meanings = [_OUTCOMES.get(name_key(level), np.nan) for level in column.levels]
         failed = np.array([*meanings, np.nan])[np.nan_to_num(column.values, nan=-1).astype(int)]

@@ -78,14 +78,19 @@ def _no_failures(model: Model) -> str | None:
     if cells.counts[0].any():
         return None
     cell = int(np.lexsort([cells.time, cells.tested])[-1])
+    weibayes = (
+        "With a known shape (shape=, --shape) and a known effect of each stress (fixed=, --fixed), "
+        "all the survivors give a bound on life (Weibayes)"
+        + ("; it takes no lots, since nothing shows how they differ" * (cells.lot is not None))
+        + ("; it takes no failures at time 0" * bool(cells.failures))
+    )
     return (
         f"There are no failures {'after time 0 ' if cells.failures else ''}among the "
         f"{cells.devices:,} devices, so life cannot be estimated. "
         f"Test longer or at a higher stress. The {cells.tested[cell]:,.0f} at time "
         f"{format_number(cells.time[cell])}{describe(cells.condition(cell), ' and ')} do show a "
         f"reliability there of at least {0.05 ** (1 / cells.tested[cell]):.4g} with 95% "
-        "confidence. With a known shape (shape=, --shape) and a known effect of each stress "
-        "(fixed=, --fixed), all the survivors give a bound on life (Weibayes)."
+        f"confidence. {weibayes}."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from surestat._core.reporting.summary import format_number
 from surestat.lifetest._input.cells import JUST_AFTER_ZERO, Cells
-from surestat.lifetest._input.life_table import could_be_readouts
+from surestat.lifetest._input.life_table import as_readouts
 from surestat.lifetest._input.stress import describe
 from surestat.lifetest._model.fitted import FittedModel
 
@@ -70,19 +70,25 @@ def reading(cells: Cells) -> str:
 
 def other_reading(cells: Cells) -> str:
     """Name another reading that one-shot cells could have, or return nothing."""
-    if cells.observed != "one-shot" or not cells.failures:
+    if cells.observed != "one-shot":
         return ""
     failed, survived = cells.counts > 0
     settings = cells.settings if cells.lot is None else np.insert(cells.settings, -1, cells.lot, 0)
-    if could_be_readouts(settings, cells.counts):
+    readouts, same_units = as_readouts(settings, cells.counts), "If instead the same units were"
+    if readouts == "cumulative":
         return (
-            "If instead the same units were inspected at each time, these are cumulative readouts: "
-            "pass observed='cumulative' (--observed cumulative)."
+            f"{same_units} inspected at each time, these are cumulative readouts: pass "
+            "observed='cumulative' (--observed cumulative)."
         )
     # Failure times seldom coincide with the time of a survivor.
     if 2 * np.count_nonzero(failed & survived) < np.count_nonzero(failed):
         return (
             "If instead each failure happened just at its time, these are exact times: pass "
             "observed='exact' (--observed exact)."
+        )
+    if readouts:
+        return (
+            f"{same_units} inspected at each time, and some left the test, these are readouts: "
+            "give each failure's interval, with observed='interval' (--observed interval)."
         )
     return ""

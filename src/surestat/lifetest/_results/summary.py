@@ -33,7 +33,7 @@ def summarise(
 
 def _answer(findings: Findings, analysis: Analysis) -> str:
     life, test = findings.life, findings.bad_cell_test
-    opening = reading(analysis.cells) + (f", {life.objection}." if life.objection else ".")
+    opening = reading(analysis.cells) + (f", but {life.objection}." if life.objection else ".")
     sentences = [opening, life.sentence(), life.extrapolation]
     if analysis.reports_duds:
         sentences.append(f"An estimated {analysis.fitted.model.duds:.2%} are dead from the start.")
