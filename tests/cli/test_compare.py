@@ -134,3 +134,33 @@ def test_bad_options_get_one_message(run, tables, options, message):
     done = run(f"compare a.csv b.csv {options}")
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+@pytest.mark.parametrize("weight", ["0.5", "heavy"])
+def test_a_reference_file_is_typed_with_its_batches(run, tmp_path, weight):
+    # Alone, the reference's codes would be numbers and its answers booleans.
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            "site": np.repeat(["a", "b", "c"], 200),
+            "code": rng.choice(["11", "12"], 600),
+            "paid": rng.choice(["yes", "no"], 600),
+            "weight": rng.random(600).round(3).astype(str),
+        }
+    )
+    table[599, "code"], table[599, "paid"], table[599, "weight"] = "007", "unsure", weight
+    table[:200].write_csv(tmp_path / "reference.csv")
+    table[200:].write_csv(tmp_path / "sites.csv")
+    result = json.loads(run("compare reference.csv sites.csv --by site --json").out)
+    assert result["changed_batches"] == ["c"] * (weight == "heavy")
+    assert set(result["comparisons"]["b"]["columns"]) == {"code", "paid", "weight"}
+
+
+def test_a_file_of_a_folder_that_changes_a_type_is_a_finding(run, months, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for (month,), part in months.group_by(pl.col("day").dt.month().alias("month")):
+        stored = part.cast({"weight": pl.String}) if month == 3 else part
+        stored.write_parquet(tmp_path / "parts" / f"{month}.parquet")
+    result = json.loads(run("compare parts --by day:month --json").out)
+    assert result["changed_batches"] == ["2024-03", "2024-05"]
+    assert result["problems"] == {"2024-03": {"weight": "holds text in place of numbers"}}

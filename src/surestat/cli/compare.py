@@ -1,17 +1,14 @@
 """``surestat compare``: whether two tables, or the batches of one, differ, and where."""
 
-from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from surestat._core.checks import check_count, check_probability, find_column, name_key
+from surestat._core.checks import check_count, check_probability, name_key
 from surestat._core.errors import InputError
+from surestat.cli._batches import read_batches
 from surestat.cli._options import Output, Reading, Repeated, Seed
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from surestat.twosample import BatchComparison
 
 _RESAMPLES = 999
@@ -88,7 +85,7 @@ def compare(
         output.show(result)
         pvalue, comparisons, is_broken = result.pvalue, [result], False
     else:
-        *first, table = _read_batches([a] if b is None else [a, b], exclude, text, reading)
+        *first, table = read_batches([a] if b is None else [a, b], exclude, text, reading)
         batches = twosample.compare_by(
             table, by, first[0] if first else reference, rng=seed, **options
         )
@@ -141,29 +138,3 @@ def _unreachable(fail_below: float, resamples: int, batches: int) -> InputError:
 def _names(a: Path, b: Path) -> tuple[str, str]:
     """Return the files' names, with their folders where the names alone do not tell them apart."""
     return (str(a), str(b)) if a.name == b.name else (a.name, b.name)
-
-
-def _read_batches(
-    paths: Sequence[Path], exclude: Sequence[str], text: Sequence[str], reading: Reading
-) -> "list[pl.DataFrame]":
-    """Read whole tables. A column of numbers and words is kept as text, for its batches to tell."""
-    names = {name for path in paths for name in reading.names(path)}
-    excluded = {name_key(find_column(name, names, str(paths[-1]))) for name in exclude}
-    tables = []
-    for path in paths:
-        own = [name for name in reading.names(path) if name_key(name) not in excluded]
-        read = partial(reading.table, path, columns=own)
-        try:
-            tables.append(read(text=text))
-        except InputError:
-            mixed = [column.name for column in read(text=own) if _mixes_numbers_and_words(column)]
-            tables.append(read(text=[*text, *mixed]))
-    return tables
-
-
-def _mixes_numbers_and_words(cells: "pl.Series") -> bool:
-    import polars as pl
-
-    cells = cells.cast(pl.String).str.strip_chars()
-    is_number = cells.cast(pl.Float64, strict=False).is_finite().fill_null(value=False)
-    return bool(is_number.any() and cells.filter(~is_number).str.contains(r"\p{L}").any())
