@@ -263,3 +263,19 @@ def test_too_many_columns_are_refused():
     wordy = dict.fromkeys(range(201), np.arange(50).astype(str))
     with pytest.raises(InputError, match="10,050 columns"):
         compare(wordy, wordy)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [pd.Categorical, lambda values: values.astype(str)],
+    ids=["category", "text"],
+)
+@pytest.mark.parametrize("kind", ["booleans", "whole floats", "measurements"])
+def test_a_category_of_plain_values_equals_a_plain_column_of_them(rng, store, kind):
+    x, y = rng.normal(size=(2, 400))
+    convert = {"booleans": lambda v: v > 0, "whole floats": np.floor, "measurements": np.array}[
+        kind
+    ]
+    stored = pd.DataFrame({"a": store(convert(x))})
+    assert compare(stored, {"a": convert(y)}, rng=0).pvalue > 0.05
+    assert list(named(compare({"a": convert(y + 0.6)}, stored, rng=0))) == ["a"]

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
@@ -18,15 +18,20 @@ from surestat._core.errors import InputError
 from surestat._core.types import Integers
 from surestat.twosample._input.matching import check_rows, common_kind, match_names
 
+_CODE = re.compile(r"0|-?[1-9]\d*")
+_BOOLEANS = {"False": 0.0, "True": 1.0}
 _NUMBER = re.compile(r"\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
 
 
 class Storage(NamedTuple):
-    """A column's kind, the size of its floats, and whether it is text that spells numbers."""
+    """A column's kind, the size of its floats, and what its values are, if they are text.
+
+    Levels spell "codes" if they are whole numbers, each written in the plainest way.
+    """
 
     kind: ColumnKind
     bits: int
-    spells_numbers: bool
+    spells: Literal["codes", "number", "boolean"] | None
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,8 @@ def align(x: Sample, y: Sample) -> tuple[Sample, Sample, list[ColumnKind]]:
     """Give both samples the columns of x, each stored in one way, and return their kinds too.
 
     Storage is no difference: numbers are rounded to the coarser floats, and become categories
-    where the other sample holds such numbers as categories.
+    beside categories of whole numbers. Other categories of numbers, or of booleans, are read as
+    those beside a plain column of them.
     """
     y = y.select(match_names(x.names, y.names))
     common = [
@@ -155,24 +161,47 @@ def _survey(columns: list[Column]) -> tuple[int, list[Hashable], list[Storage | 
 
 
 def _storage(column: Column) -> Storage | None:
-    spells_numbers = bool(column.levels) and all(map(spells_number, column.levels))
-    return _kind(column) and Storage(column.kind, column.bits, spells_numbers)
+    return _kind(column) and Storage(column.kind, column.bits, _spelt_by(column.levels))
+
+
+def _spelt_by(levels: Sequence[str]) -> Literal["codes", "number", "boolean"] | None:
+    if not levels:
+        return None
+    if all(map(_CODE.fullmatch, levels)):
+        return "codes"
+    if all(map(spells_number, levels)):
+        return "number"
+    return "boolean" if all(level in _BOOLEANS for level in levels) else None
 
 
 def _common_storage(name: Hashable, in_x: list[Storage], in_y: list[Storage]) -> Storage:
     seen = in_x + in_y
-    texts = [storage for storage in seen if storage.kind == "category"]
-    if texts and all(s.spells_numbers or s.kind == "number" for s in seen):
-        return texts[0]
-    kind = common_kind(name, [storage.kind for storage in seen])
-    return Storage(kind, min((storage.bits for storage in seen), default=64), False)
+    kinds = [storage.kind for storage in seen]
+    spelt = {storage.spells for storage in seen if storage.kind == "category"}
+    plain = [kind for kind in kinds if kind != "category"]
+    if spelt == {"codes"} and set(plain) == {"number"}:
+        kinds = ["category"]
+    elif plain and None not in spelt and "date" not in plain:
+        kinds = plain + ["boolean" if own == "boolean" else "number" for own in spelt]
+    bits = min((storage.bits for storage in seen), default=64)
+    return Storage(common_kind(name, kinds), bits, None)
 
 
 def _convert(storage: Sequence[Storage], columns: list[Column]) -> list[Column]:
     return [
-        column.as_category() if wanted.kind == "category" else column.rounded(wanted.bits)
+        column.as_category()
+        if wanted.kind == "category"
+        else _read_levels(column, wanted.kind).rounded(wanted.bits)
         for column, wanted in zip(columns, storage, strict=True)
     ]
+
+
+def _read_levels(column: Column, kind: ColumnKind) -> Column:
+    """Return a category as the numbers or booleans that its levels spell."""
+    if not column.levels or column.gaps.all():
+        return column
+    values = np.array([*(float(_BOOLEANS.get(text, text)) for text in column.levels), np.nan])
+    return Column(column.name, kind, values[np.nan_to_num(column.values, nan=-1).astype(np.intp)])
 
 
 def _kind(column: Column) -> ColumnKind | None:
