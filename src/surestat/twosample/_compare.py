@@ -17,7 +17,7 @@ from surestat.twosample._input.sample import Sample, align, index_places
 from surestat.twosample._input.scan import scan_samples
 from surestat.twosample._omnibus.features.encoding import check_width
 from surestat.twosample._omnibus.findings.buckets import choose_buckets
-from surestat.twosample._omnibus.findings.faults import Faults, find_faults
+from surestat.twosample._omnibus.findings.faults import Faults, find_extremes, find_faults
 from surestat.twosample._omnibus.findings.findings import Findings
 from surestat.twosample._omnibus.findings.warnings import column_warnings
 from surestat.twosample._omnibus.procedure import Outcome, fit_features, permutation_test
@@ -193,7 +193,11 @@ def compare_samples(
         outcomes.append(_test_rows(disjoint, kinds, options, rng))
 
     reported = max(outcomes, key=lambda outcome: outcome.pvalue)
-    differ = reported.pvalue <= level
+    faults = Faults()
+    if reported.pvalue <= level:
+        faults = find_faults(features, by_blocks or by_rows, samples)
+    elif reported is by_blocks and by_rows.pvalue <= level:
+        faults = find_extremes(features, by_rows, samples)
     return Comparison(
         pvalue=reported.pvalue,
         statistic=float(reported.statistics[0]),
@@ -209,7 +213,7 @@ def compare_samples(
         guarantee=design.guarantee(),
         _design=design,
         _overlap=overlap,
-        _faults=find_faults(features, by_blocks or by_rows, samples) if differ else Faults(),
+        _faults=faults,
         _findings=Findings(
             x.names,
             kinds,

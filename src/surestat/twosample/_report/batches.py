@@ -171,10 +171,11 @@ class BatchComparison(Result):
         others = [c for own in self.comparisons.values() for c in own.columns.values() if not c.how]
         most = max((column.distance_interval[1] for column in others), default=1)
         bound = f" No column that is not named moved by more than {round_up(most):g}." * (most < 1)
-        yield (
+        claim = (
             f"With {1 - LEVEL:.0%} confidence for all batches at once, at least the changed share "
-            f"of a batch's rows changed.{bound} {DISTANCE}"
+            f"of a batch's rows changed.{bound} "
         )
+        yield claim * (self.guarantee.kind != "none") + DISTANCE
         if disputed := [k for k, own in self.comparisons.items() if own._only_rows_differ]:
             yield (
                 f"The p-values allow for the rows' time order. Taken as independent rows, "

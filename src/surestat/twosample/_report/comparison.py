@@ -1,7 +1,7 @@
 """The result of the default test."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING
 
 from surestat._core.reporting.guarantee import Guarantee
@@ -133,8 +133,11 @@ class Comparison(Result):
 
     @property
     def segments(self) -> list[Segment]:
-        """The rules that pick out what changed, such as "carrier = WN: distance"."""
-        return self._faults.segments
+        """The rules that pick out what changed, such as "carrier = WN: distance".
+
+        A wrong column makes those that it predicts look wrong too, so changed columns come first.
+        """
+        return sorted(self._faults.segments, key=lambda own: not self.columns[own.column].how)
 
     def summary(self) -> Summary:
         """Return the verdict, the changed columns and pairs, and the guarantee."""
@@ -157,7 +160,7 @@ class Comparison(Result):
         own = {
             "design": self._design,
             "only_rows_differ": self._only_rows_differ,
-            "faults": self._faults,
+            "faults": replace(self._faults, segments=self.segments),
             "n_resamples": len(self.null_distribution),
             "leaked_rows": self._overlap.rows * self._overlap.is_leak,
         }

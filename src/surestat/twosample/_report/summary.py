@@ -82,6 +82,8 @@ class Facts:
 
 def describe_briefly(facts: Facts) -> str:
     """Say in a few words what was found in a batch in which no column is named."""
+    if facts.faults.suspects and not facts.differ:
+        return f"not shown, but see {_faults_in_brief(facts.faults)}"
     if facts.too_few_units:
         most, units = facts.shown_columns()[0], facts.design.permuted
         return f"too few {units} to name a column; largest: {most.name} ({most.distance:.2g})"
@@ -112,9 +114,13 @@ def _answer(facts: Facts) -> str:
     if design.drifting:
         return f"No guarantee holds: {design.drift()}. At face value: {verdict}"
     if facts.only_rows_differ:
+        burst = facts.faults.suspects and (
+            f" The test cannot judge {_faults_in_brief(facts.faults)}, whose extreme values are "
+            "too close in time to count as separate events."
+        )
         return (
             f"{verdict} That allows for the rows' time order; taken as independent, they would "
-            f"give p = {facts.row_pvalue:.3g}."
+            f"give p = {facts.row_pvalue:.3g}.{burst or ''}"
         )
     return verdict
 

@@ -27,6 +27,8 @@ Order = Literal["auto", "independent", "time"]
 
 # With fewer blocks in all, a fault in one of many features cannot stand out from the permutations.
 _FEWEST_BLOCKS = 32
+# Long memory may bring them down to these. Pairs allow fewer arrangements, so more are needed.
+_FEWEST_LONG_BLOCKS, _FEWEST_LONG_PAIRED_BLOCKS = 16, 24
 # More blocks than this in the smaller sample would gain no power.
 _MOST_BLOCKS = 64
 # At this length, a block is only slightly correlated with the next.
@@ -154,9 +156,9 @@ def _block_rows(series: Sequence[FoldSums]) -> int:
     smaller, total = min(s.rows for s in series), 2 * np.mean([s.rows for s in series])
     needed = max(_MEMORIES_A_BLOCK * max(map(memory, series)), smaller / _MOST_BLOCKS)
     length = min(needed, total / _FEWEST_BLOCKS)
-    # Long memory is worth the loss of power from half as many blocks.
+    fewest = _FEWEST_LONG_PAIRED_BLOCKS if len(series) == 1 else _FEWEST_LONG_BLOCKS
     while length <= total / _FEWEST_BLOCKS and _is_correlated(_telling(series, length), length):
-        length = min(2 * length, 2 * total / _FEWEST_BLOCKS)
+        length = min(2 * length, total / fewest)
     return smaller // int(np.clip(round(smaller / length), 1, smaller))
 
 

@@ -18,7 +18,7 @@ from surestat.twosample._omnibus.findings.faults.segments import (
 from surestat.twosample._omnibus.findings.faults.suspects import find_suspects, flag_rows
 from surestat.twosample._omnibus.procedure import Outcome
 
-__all__ = ["Faults", "Segment", "Suspect", "find_faults"]
+__all__ = ["Faults", "Segment", "Suspect", "find_extremes", "find_faults"]
 
 
 _SEPARATED = 0.5
@@ -47,7 +47,8 @@ def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample])
     """Say which rows and segments made the samples differ."""
     embedded, x_rows = is_embedding(features.fitted.columns), samples[0].rows
     separating = _separating_variables(features, outcome)
-    flagged = find_suspects(features, outcome, samples, separating, gross_only=embedded)
+    passed_over = [s for s in features.of_rows.surprise.thresholds if s.variable in separating]
+    flagged = find_suspects(features, outcome, samples, passed_over, gross_only=embedded)
     if embedded:
         suspects, _ = describe_suspects(features, flagged, x_rows)
         listed = {(suspect.sample, suspect.row) for suspect in suspects}
@@ -67,6 +68,19 @@ def find_faults(features: Features, outcome: Outcome, samples: Sequence[Sample])
     segments = {shift.variable: shift.segment for shift in shifts}
     segments |= segments_of_suspects(rules, flagged, odd, whole)
     return Faults(suspects, list(segments.values()))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def find_extremes(features: Features, by_rows: Outcome, samples: Sequence[Sample]) -> Faults:
+    """List the gross outliers that lie in one sample, though too close in time to be a finding.
+
+    To the test on blocks a burst of wrong rows is one event, which any series might have.
+    """
+    separating = _separating_variables(features, by_rows)
+    scores = features.of_rows.surprise.thresholds
+    passed_over = [s for s in scores if s.reason not in ("high", "low") or s.variable in separating]
+    flagged = find_suspects(features, by_rows, samples, passed_over, gross_only=True)
+    return Faults(describe_suspects(features, flagged, samples[0].rows)[0])
 
 
 def _separating_variables(features: Features, outcome: Outcome) -> list[int]:

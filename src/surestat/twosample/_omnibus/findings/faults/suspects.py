@@ -60,20 +60,17 @@ def find_suspects(
     features: Features,
     outcome: Outcome,
     samples: Sequence[Sample],
-    ignored: Collection[int],
+    ignored: Collection[Score],
     *,
     gross_only: bool,
 ) -> Flagged:
     """Return the rows of the one-sided tails, those that are high in many of them first.
 
-    The scores of the `ignored` variables are passed over. With `gross_only`, so are all cells but
-    gross outliers.
+    The `ignored` scores are passed over. With `gross_only`, so are all cells but gross outliers.
     """
     split, sizes = _Split(*(sample.rows for sample in samples)), _significant_sizes(outcome)
     scores = list(features.of_rows.surprise.thresholds)
-    sizes = {
-        number: size for number, size in sizes.items() if scores[number].variable not in ignored
-    }
+    sizes = {number: size for number, size in sizes.items() if scores[number] not in ignored}
     if not sizes:
         return Flagged(np.empty(0, int), [], [])
     rankings = _rankings(scores, outcome.tails, sizes, split, gross_only=gross_only)
