@@ -151,3 +151,27 @@ def test_bad_input_is_named(table, by, reference, message):
 def test_too_many_batches_are_refused():
     with pytest.raises(InputError, match="1,001 batches"):
         compare_by({"id": np.arange(1001), "a": np.ones(1001)}, "id")
+
+
+TOKYO = pd.to_datetime(["2020-01-01", "2020-02-01", "2020-03-01"]).tz_localize("Asia/Tokyo")
+
+
+@pytest.mark.parametrize(
+    ("labels", "by", "expected"),
+    [
+        (pd.Categorical([1, 2, 10]), "k", [1, 2, 10]),
+        (pd.Categorical(MONTHS, MONTHS, ordered=True), "k", MONTHS),
+        (["week 1", "week 2", "week 10"], "k", ["week 1", "week 2", "week 10"]),
+        (10**18 + np.arange(3), "k", [10**18, 10**18 + 1, 10**18 + 2]),
+        (pd.array([1, 2, 3, None], "Int64"), "k", [1, 2, 3]),
+        (pd.period_range("2020-01", periods=3, freq="M"), "k", ["2020-01", "2020-02", "2020-03"]),
+        (pd.period_range("2020-01", periods=3, freq="Y"), "k:year", ["2020", "2021", "2022"]),
+        (TOKYO, "k:month", ["2020-01", "2020-02", "2020-03"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*in no batch")
+def test_batches_keep_the_values_and_the_order_of_their_labels(labels, by, expected):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"k": labels}).sample(90, replace=True, random_state=0)
+    result = compare_by(table.assign(v=rng.random(90)), by, "previous", n_resamples=99, rng=rng)
+    assert list(result.references.items()) == list(zip(expected[1:], expected, strict=False))

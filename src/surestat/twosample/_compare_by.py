@@ -58,8 +58,8 @@ def compare_by(
         dates, write "COLUMN:day", "COLUMN:week", "COLUMN:month" or "COLUMN:year".
     reference
         The label of a batch; another table; or "previous", for the batch before each one. None is
-        the first batch. Batches are in sorted order, but text labels that each come in one piece
-        keep the table's order.
+        the first batch. Batches are in sorted order, or that of an ordered category, but text
+        labels that each come in one piece keep the table's order.
     order, groups
         As for `compare`; `groups` is the name of a column. Batches that are mixed at random, as
         the arms of a trial are, get the test on rows even if the table is in time order.

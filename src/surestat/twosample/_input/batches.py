@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from surestat._core.checks import find_column, listing, name_key
-from surestat._core.data.columns import Column, to_array, to_column
+from surestat._core.data.columns import Column, as_series, to_array, to_column
 from surestat._core.data.partitions import is_partitioned
-from surestat._core.data.tables import column_names, to_columns
+from surestat._core.data.tables import column_names, has_names, to_columns
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
-from surestat.twosample._input.labels import Labels, read_labels, split_period
+from surestat.twosample._input.labels import Labels, read_declared, read_labels, split_period
 from surestat.twosample._input.matching import KIND_WORDS
 from surestat.twosample._input.sample import open_sample, spells_number, stack, take
 
@@ -59,7 +59,12 @@ def read_batches(table: Any, by: Hashable, groups: Hashable | None) -> Batches:
     """Read a table, and cut it by a column of labels, or of dates written as "COLUMN:month"."""
     columns = _read(table, "the table", groups)
     name, period = split_period(by, [column.name for column in columns])
-    labels = read_labels(_pop(columns, name, "the table"), period)
+    is_frame = has_names(table) and not is_partitioned(table)
+    series = as_series(table[name]) if is_frame else None
+    if series is not None and (labels := read_declared(series, name, period)):
+        columns = [column for column in columns if column.name != name]
+    else:
+        labels = read_labels(_pop(columns, name, "the table"), period)
     group_column = None if groups is None else _pop(columns, groups, "the table")
     if not columns:
         raise InputError(f"The table has no column to compare besides {name!r}.")

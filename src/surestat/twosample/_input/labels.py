@@ -1,13 +1,15 @@
 """The labels that cut a table into batches: a column's values, or its days, weeks or months."""
 
+import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from surestat._core.checks import find_column, listing, name_key
-from surestat._core.data.columns import Column
+from surestat._core.data.columns import Column, to_column
 from surestat._core.errors import InputError
 from surestat._core.types import Integers
 
@@ -57,6 +59,30 @@ def split_period(by: Hashable, names: Sequence[Hashable]) -> tuple[Hashable, str
     return find_column(name, names, "the table"), name_key(period)
 
 
+def read_declared(series: nw.Series[Any], name: Hashable, period: str | None) -> Labels | None:
+    """Find the batches where a frame's type says more than a `Column` keeps, or return None.
+
+    That is a time zone, pandas' periods, a category's order and values, and an integer's digits.
+    """
+    native, dtype = series.to_native(), series.dtype
+    is_period = str(getattr(native, "dtype", "")).startswith("period")
+    if period is not None:
+        if not (is_period or dtype == nw.Datetime):
+            return None
+        local = native.dt.to_timestamp() if is_period else series.dt.replace_time_zone(None)
+        return read_labels(to_column(local, name, "the table"), period)
+    if not (is_period or dtype.is_integer() or dtype in (nw.Enum, nw.Categorical)):
+        return None
+    values = series.drop_nulls().unique().sort().to_list()
+    if dtype == nw.Categorical and all(isinstance(value, str) for value in values):
+        return None
+    codes = {value: i for i, value in enumerate(values)}
+    ranks = np.array([codes.get(cell, np.nan) for cell in series.to_list()], float)
+    found = read_labels(Column(name, "number", ranks), None)
+    labels = [v if isinstance(v, int | float) else str(v).removesuffix(" 00:00:00") for v in values]
+    return replace(found, rows=dict(zip(labels, found.rows.values(), strict=True)))
+
+
 def read_labels(column: Column, period: str | None) -> Labels:
     """Find the batches. Text keeps the table's order if each label comes in one piece."""
     if period is not None:
@@ -75,12 +101,19 @@ def read_labels(column: Column, period: str | None) -> Labels:
         )
     labels = distinct.astype(str).tolist() if period else [_label(column, v) for v in distinct]
     rows = np.split(order[codes.argsort(kind="stable")], np.bincount(codes).cumsum()[:-1])
-    in_pieces = column.kind == "category" and np.count_nonzero(np.diff(codes)) < len(distinct)
-    sequence = firsts.argsort() if in_pieces else range(len(distinct))
+    sequence = list(range(len(distinct)))
+    if column.kind == "category":
+        in_pieces = np.count_nonzero(np.diff(codes)) < len(distinct)
+        sequence.sort(key=lambda i: firsts[i] if in_pieces else _natural_key(str(labels[i])))
     places = np.zeros(len(column.values), int)
     places[order] = np.arange(len(order))
     batches: dict[Hashable, Integers] = {labels[i]: rows[i] for i in sequence}
     return Labels(column.name, batches, places, len(places) - len(order))
+
+
+def _natural_key(text: str) -> str:
+    """Sort "week 2" before "week 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
 
 
 def _as_dates(column: Column) -> Column:
