@@ -123,12 +123,15 @@ def test_the_simplex_methods_step_limit_raises(monkeypatch):
 
 
 @pytest.mark.parametrize("side", ["two-sided", "upper"])
-def test_a_small_pvalue_means_outside_the_set(side):
+def test_pvalues_agree_with_the_sets(side):
     X, y, _ = linear(400, 2, 0)
     model = ConformalQuantile(side=side, random_state=0).fit(X[:200], y[:200])
-    pvalues = model.predict_pvalue(X[200:], y[200:])
-    for p in (0.1, 0.5):
-        low, high = model.predict_interval(X[200:], 1 - p).T
-        outside = (y[200:] < low) | (y[200:] > high)
-        assert np.all(outside[pvalues <= p])
-        assert np.mean(outside == (pvalues <= p)) > 0.98
+    X, y = X[200:], y[200:]
+    # Values just beyond an end are the first to fall into a crossing set of another level.
+    low, high = model.predict_interval(X, 0.9).T
+    near = np.where(np.isfinite(high), high, low) + np.resize([-1e-4, 1e-4], len(y))
+    assert np.all((model.predict_pvalue(X, near) > 1 - 0.9) == ((low <= near) & (near <= high)))
+    pvalues = model.predict_pvalue(X, y)
+    for level in (0.5, 0.8, 0.9, 0.95):
+        low, high = model.predict_interval(X, level).T
+        assert np.all((pvalues > 1 - level) == ((low <= y) & (y <= high)))

@@ -26,7 +26,8 @@ from surestat.conformal._sets.sets import Sets
 Side = Literal["two-sided", "upper", "lower"]
 
 # The levels, in thousandths, that a p-value is read from
-_GRID = (*range(10, 1000, 10), 995, 998, 999)
+_GRID = sorted((*range(10, 1000, 10), 975, 995, 998, 999))
+_USUAL = (900, 950, 990, 800, 500)
 _KEPT_FITS = 16  # Enough for eight two-sided levels
 
 
@@ -113,16 +114,23 @@ class QuantileSolver:
         return found
 
     def pvalues(self, X: Floats, y: Floats) -> Floats:
-        """Return the least p on a grid for which no set of level 1 - p or lower holds `y`."""
+        """Return 1 less the highest level on a grid whose set lacks `y`, found by bisection.
+
+        Quantiles can cross, and then no p-value agrees with the sets of all levels. It always
+        agrees with those that the search tries, so the usual levels are tried first.
+        """
         uniforms, pvalues = row_uniforms(X, self._seed), np.ones(len(y))
-        rows = np.arange(len(y))
-        for thousandths in _GRID:
-            level = thousandths / 1000
-            if not len(rows) or conformal_rank(level, self.scored) > self.scored:
-                break
-            low, high = self._ends(X[rows], uniforms[rows], level)
-            rows = rows[(y[rows] < low) | (y[rows] > high)]
-            pvalues[rows] = conformal_pvalue(999 - thousandths, 999)
+        bounded = [t for t in _GRID if conformal_rank(t / 1000, self.scored) <= self.scored]
+        searches = [(np.arange(len(y)), bounded)]
+        while searches:
+            rows, grid = searches.pop()
+            if not (len(rows) and grid):
+                continue
+            place = next((grid.index(t) for t in _USUAL if t in grid), len(grid) // 2)
+            low, high = self._ends(X[rows], uniforms[rows], grid[place] / 1000)
+            outside = (y[rows] < low) | (y[rows] > high)
+            pvalues[rows[outside]] = conformal_pvalue(999 - grid[place], 999)
+            searches += [(rows[~outside], grid[:place]), (rows[outside], grid[place + 1 :])]
         return pvalues
 
     def _ends(self, X: Floats, uniforms: Floats, level: float) -> tuple[Floats, Floats]:
