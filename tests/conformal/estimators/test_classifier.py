@@ -160,3 +160,9 @@ def test_the_result_counts_unseen_labels_as_missed_and_skips_unknown_ones(model)
 def test_bad_targets(y, message):
     with pytest.raises(InputError, match=message):
         ConformalClassifier().fit(parts(600)[0], y)
+
+
+def test_an_unseen_level_of_the_deciding_column_may_have_any_label():
+    X = {"line": np.resize(["p", "q", "r"], 300)}
+    model = ConformalClassifier().fit(X, np.resize(GRADES, 300))
+    assert_array_equal(model.predict_set({"line": ["s", "q"]}), [[1, 1, 1], [0, 1, 0]])

@@ -132,8 +132,14 @@ def test_an_unseen_level_of_the_only_predictor_gets_a_usable_set(new):
     rng = np.random.default_rng(6)
     codes = rng.integers(6, size=200)
     X, y = {"dose": np.array(list("abcdef"))[codes]}, 8 + codes + rng.normal(0, 0.5, 200)
-    [(low, high)] = ConformalRegressor().fit(X, y).predict_interval({"dose": [new]})
-    assert 0 <= low < y.mean() < high < 25
+    model, batch = ConformalRegressor().fit(X, y), {"dose": ["a", new]}
+    known, (low, high) = model.predict_interval(batch)
+    assert 5 < low < high < 16
+    assert np.mean((low <= y) & (y <= high)) > 0.8  # It allows for an effect like any level's.
+    assert_allclose(known, model.predict_interval({"dose": ["a"]})[0])
+    candidates = [low - 0.01, low + 0.01, high - 0.01, high + 0.01]
+    pvalues = model.predict_pvalue({"dose": [new] * 4}, candidates)
+    assert_array_equal(pvalues > 1 - 0.9, [False, True, True, False])
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,15 @@ class AnyModel(ConformalEstimator):
         self.scored_rows_ = np.sort(scored)
         self._data_columns = blankable_columns(data) if is_named(data) else self._columns
         self._group_sizes = np.bincount(groups[scored], minlength=len(self._labels))
-        self._calibrations = Calibrations(self._calibrator(model), data, target, groups, scored)
+        unseen = self._level_counts if self.estimator is None else {}
+        self._calibrations = Calibrations(
+            self._calibrator(model), data, target, groups, scored, unseen
+        )
+
+    @property
+    def _level_counts(self) -> dict[int, int]:
+        """The number of levels of each category, which is also its code for an unseen one."""
+        return {j: len(levels) for j, levels in self._schema.levels.items()}
 
     def _omissible_columns(self) -> Collection[Hashable] | None:
         return [self._data_columns[j] for j in np.flatnonzero(self._calibrations.complete)]
@@ -180,7 +188,7 @@ class AnyModel(ConformalEstimator):
             return self._learn(
                 values[fitting],
                 target[fitting],
-                levels={j: len(levels) for j, levels in self._schema.levels.items()},
+                levels=self._level_counts,
                 dates=[j for j, kind in self._schema.kinds.items() if kind == "date"],
                 workers=count_workers(self.n_jobs, "n_jobs"),
             )
@@ -239,10 +247,17 @@ class AnyModel(ConformalEstimator):
         )
 
 
-def gathered(parts: Iterator[tuple[Integers, Any]]) -> Any:
-    """Put arrays that come with their rows' positions into the rows' order."""
+def gathered(parts: Iterator[tuple[Integers, Any]], *, unite: bool) -> Any:
+    """Put arrays that come with their rows' positions into the rows' order.
+
+    With `unite`, a row that comes twice gets the larger values, which join sets or their p-values.
+    Otherwise it keeps its first.
+    """
     positions, arrays = map(np.concatenate, zip(*parts, strict=True))
-    return arrays[positions.argsort()]
+    found = arrays[np.unique(positions, return_index=True)[1]]
+    if unite and len(found) < len(arrays):
+        np.maximum.at(found, positions, arrays)
+    return found
 
 
 def _column_ranks(X: Any) -> list[int]:

@@ -283,7 +283,7 @@ class ConformalClassifier(ClassifierMixin, AnyModel):
 
         if not len(rows):
             return apply(self._calibrations.usual, rows.data, np.arange(0))
-        return gathered(self._in_parts(apply, rows))
+        return gathered(self._in_parts(apply, rows), unite=True)
 
 
 def _with_model_classes(labels: NDArray[Any], model: Any) -> NDArray[Any]:

@@ -162,7 +162,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
         if self._is_small:
             return self._ridge._pvalues(rows, y)
         parts = self._in_parts(lambda c, data, at: c.pvalues(data, rows.groups[at], y[at]), rows)
-        pvalues = gathered(parts)
+        pvalues = gathered(parts, unite=True)
         least = pvalues <= conformal_pvalue(np.zeros(1, dtype=int), self._scored)
         if self._all_rows and least.any():
             finer = self._ridge._pvalues(self._ridge._read(rows.raw), y)
@@ -174,7 +174,7 @@ class ConformalRegressor(AnyModel, IntervalRegressor):
         parts = list(
             self._in_parts(lambda c, data, at: c.predict(data, rows.groups[at], levels), rows)
         )
-        rows.points = gathered((at, points) for at, (points, _) in parts)
+        rows.points = gathered(((at, points) for at, (points, _) in parts), unite=False)
         return [
             Sets.unite(len(rows), [_pieces(at, sets[k]) for at, (_, sets) in parts])
             for k in range(len(levels))
