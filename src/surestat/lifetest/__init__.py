@@ -9,7 +9,7 @@ from surestat.lifetest._assume import assume
 from surestat.lifetest._demonstrate import demonstrate
 from surestat.lifetest._fit import fit
 from surestat.lifetest._plan import plan
-from surestat.lifetest._results.assessment import Assessment
+from surestat.lifetest._results.assessment.result import Assessment
 from surestat.lifetest._results.demonstration import Demonstration
 from surestat.lifetest._results.estimate import Estimate, Estimates
 from surestat.lifetest._results.fit import Fit

@@ -17,7 +17,7 @@ from surestat.lifetest._input.durations import read_time
 from surestat.lifetest._input.stress import Condition, read_condition, show_condition
 from surestat.lifetest._model.model import Shape
 from surestat.lifetest._results import questions, tests
-from surestat.lifetest._results.assessment import Assessment, assess
+from surestat.lifetest._results.assessment.result import Assessment, assess
 from surestat.lifetest._results.estimate import Estimate, Estimates
 from surestat.lifetest._results.guarantees import promise
 from surestat.lifetest._results.scenario import Scenario

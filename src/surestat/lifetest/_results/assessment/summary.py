@@ -9,8 +9,8 @@ from surestat._core.reporting.summary import Summary, Table
 from surestat.lifetest._inference.settings import METHODS
 from surestat.lifetest._input.stress import describe
 from surestat.lifetest._report.wording import either, other_reading, reading
+from surestat.lifetest._results.assessment.findings import Alternative, Findings
 from surestat.lifetest._results.estimate import Estimate, Estimates, bound_names, table_numbers
-from surestat.lifetest._results.findings import Alternative, Findings
 from surestat.lifetest._results.scenario import Scenario
 from surestat.lifetest._selection.analysis import Analysis
 from surestat.lifetest._selection.gamma import cell_weights

@@ -16,10 +16,10 @@ from surestat._core.types import Floats
 from surestat.lifetest._inference.settings import BoundSettings
 from surestat.lifetest._likelihood.families import FAMILIES
 from surestat.lifetest._results import questions, tests
+from surestat.lifetest._results.assessment.findings import Alternative, Findings
+from surestat.lifetest._results.assessment.summary import summarise
 from surestat.lifetest._results.estimate import Estimate, Estimates
-from surestat.lifetest._results.findings import Alternative, Findings
 from surestat.lifetest._results.scenario import Scenario
-from surestat.lifetest._results.summary import summarise
 from surestat.lifetest._selection.analysis import AUTO_FAMILIES, Analysis
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Assessment(Findings, Result):
 
     def plot(self) -> "Figure":
         """Draw the probability plot, life against each stress, and reliability with its band."""
-        from surestat.lifetest._results.plotting import plot_findings
+        from surestat.lifetest._results.assessment.plotting import plot_findings
 
         return plot_findings(self, self._analysis, self._condition, self._shares, self._missions)
 

@@ -25,7 +25,7 @@ from surestat.lifetest._report.fit_plot import (
     plot_fit,
 )
 from surestat.lifetest._results import questions
-from surestat.lifetest._results.findings import Findings
+from surestat.lifetest._results.assessment.findings import Findings
 from surestat.lifetest._selection.analysis import Analysis
 
 # Limits that keep a picture readable, and quick to draw.

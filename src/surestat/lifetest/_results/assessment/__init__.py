@@ -1,0 +1,1 @@
+"""The assessment that a fit prints: its findings, their summary and their picture."""
