@@ -145,3 +145,13 @@ def test_bad_requests_are_refused(run, houses, line, message):
     done = run(line)
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_the_levels_of_by_keep_the_words_of_the_file(run):
+    rng = np.random.default_rng(2)
+    table = pl.DataFrame({"garden": ["yes", "no"] * 50, "y": rng.normal(size=100)})
+    table[:80].write_csv("train.csv")
+    table[80:].rename({"garden": "Garden"}).write_csv("new.csv")
+    done = run("predict train.csv new.csv --target y --by garden --out out.csv")
+    assert ["no", "10"] in [line.split()[:2] for line in done.out.splitlines()]
+    assert np.isfinite(pl.read_csv("out.csv")["upper"].to_numpy()).all()

@@ -98,14 +98,16 @@ def predict(
     kept = reading.untouched(new, roles.kept).get_columns() if roles.kept else []
 
     estimator = _estimator(model, classify, roles.by, seed)
-    words = {}
-    if classify and y.dtype == pl.Boolean:
-        words = _boolean_words(y, reading.untouched(train, [roles.target]).to_series())
-    estimator.fit(training[roles.predictors], _column(roles.target, words, training))
+    for name in filter(None, [roles.target if classify else None, roles.by]):
+        if training[name].dtype == pl.Boolean:
+            words = _boolean_words(training[name], reading.untouched(train, [name]).to_series())
+            respell = partial(_respelled, name, words)
+            training, rows = respell(training), _apply(respell, rows)
+    estimator.fit(training[roles.predictors], training[roles.target])
     with reading.cluster():
         X, observed = _apply(itemgetter(roles.new_predictors), rows), None
         if roles.new_target:
-            observed = _apply(partial(_column, roles.new_target[0], words), rows)
+            observed = _apply(itemgetter(roles.new_target[0]), rows)
         result = estimator.assess(X, observed, roles.by, confidence_level=level)
 
     output.write_report(result)
@@ -178,15 +180,16 @@ def _holds_classes(target: "pl.Series") -> bool:
     return not target.dtype.is_temporal()
 
 
-def _boolean_words(target: "pl.Series", cells: "pl.Series") -> dict[bool, str]:
+def _boolean_words(values: "pl.Series", cells: "pl.Series") -> dict[bool, str]:
     """Return the file's own words for true and false, such as yes and no."""
-    if cells.dtype == target.dtype or target.drop_nulls().n_unique() < 2:
+    if cells.dtype == values.dtype or values.drop_nulls().n_unique() < 2:
         return {}
-    return {value: cells.filter(target == value)[0].strip() for value in (False, True)}
+    return {value: cells.filter(values == value)[0].strip() for value in (False, True)}
 
 
-def _column(name: str, words: dict[bool, str], table: "pl.DataFrame") -> "pl.Series":
-    return table[name].replace_strict(words, default=None) if words else table[name]
+def _respelled(name: str, words: dict[bool, str], table: "pl.DataFrame") -> "pl.DataFrame":
+    found = _matching(table.columns, [name]) if words else []
+    return table.with_columns(table[own].replace_strict(words, default=None) for own in found)
 
 
 def _interval_columns(result: Any) -> list["pl.Series"]:
