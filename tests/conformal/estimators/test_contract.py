@@ -127,6 +127,7 @@ def test_dask_partitions_give_the_same(client):
     assert_allclose(model.predict(da.from_array(X, chunks=(7, 2))), model.predict(X))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_changes_nothing(client, tmp_path):
     import dask.dataframe as dd
 
