@@ -254,6 +254,6 @@ def test_inputs_stay_as_they_were_and_fits_pickle():
     data = {name: column.astype(float) for name, column in IGNITERS.items()}
     for column in data.values():
         column.flags.writeable = False
-    for law in ("arrhenius-F", "linear"):
+    for law in ("arrhenius-K", "linear"):
         fit = fit_published(data, stress={"kelvin": law}, use=ROOM)
         assert pickle.loads(pickle.dumps(fit)).quantile(0.1).low == fit.quantile(0.1, ROOM).low

@@ -176,3 +176,10 @@ def test_tables_that_cannot_be_of_their_kind(observed, table, message):
 def test_temperatures_in_another_unit_are_refused(name, shift, law, use):
     with pytest.raises(InputError, match=r"'arrhenius-C'|another unit"):
         lifetest.fit(IGNITERS | {name: IGNITERS["kelvin"] + shift}, stress={name: law}, use=use)
+
+
+def test_a_column_converted_from_kelvin_may_keep_its_name():
+    converted = IGNITERS | {"kelvin": IGNITERS["kelvin"] - 273.15}
+    fit = fit_published(converted, stress={"kelvin": "arrhenius-C"})
+    original = fit_published(IGNITERS, stress={"kelvin": "arrhenius-K"})
+    assert fit.params == pytest.approx(original.params)

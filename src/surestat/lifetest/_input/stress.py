@@ -95,14 +95,16 @@ class Stress:
         """Refuse temperatures that are plainly in another unit than the law's."""
         if not (unit := _UNIT_OF_LAW.get(self.law)):
             return
-        if self.law == "arrhenius-K" and (lowest := np.min(values)) < _COLDEST_KELVIN:
+        lowest = np.min(values)
+        if self.law == "arrhenius-K" and lowest < _COLDEST_KELVIN:
             raise InputError(
                 f"The stress {self.name!r} is {lowest:g}, which in kelvin is {lowest - 273.15:.0f} "
                 "°C. For degrees Celsius, the law is 'arrhenius-C'. If it really is that cold, "
-                "convert the column to Celsius, and name it so."
+                "convert the column to Celsius."
             )
         named = {u for u, pattern in _UNIT_IN_NAME.items() if pattern.search(str(self.name))}
-        if named and unit not in named:
+        # A column that is too cold for kelvin was converted and kept its name.
+        if unit not in named and named - ({"K"} if lowest < _COLDEST_KELVIN else set()):
             raise InputError(
                 f"The name of the stress {self.name!r} gives another unit than its law, "
                 f"{self.law!r}. Choose the law for its unit, or rename the column."
@@ -115,7 +117,8 @@ class Stress:
         law = LAWS[self.law]
         if not isinstance(given, Real) or not law.floor < float(given) < math.inf:
             raise InputError(f"The stress {self.name!r} is {given!r}; give {law.requirement}.")
-        self.check_temperature_unit(float(given))
+        if self.law == "arrhenius-K":
+            self.check_temperature_unit(float(given))
         return float(given)
 
     def shown(self, value: float) -> Any:
