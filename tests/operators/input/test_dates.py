@@ -156,3 +156,16 @@ def test_an_index_of_years_is_a_time_and_columns_may_be_numbered(expected):
     years = pd.Index(range(1600, 2000), name="year")
     u, f = pd.DataFrame(U, years), pd.Series(F, years)[3:]
     assert_allclose(learn(u, f).kernel, expected.kernel, atol=1e-9)
+
+
+def test_working_days_count_as_steps_in_series_and_are_never_filled_in_silence():
+    rng = np.random.default_rng(8)
+    u, kernel = rng.normal(size=600), 0.8 ** np.arange(20)
+    f = np.convolve(u, kernel)[:600] + 0.1 * rng.normal(size=600)
+    table = pd.DataFrame({"u": u, "f": f}, pd.bdate_range("2020-01-01", periods=601).delete(70))
+    fit = learn_kernel(table["u"], table["f"], Convolution(20))
+    assert_allclose(fit.kernel, kernel, atol=0.02)
+    assert_allclose(fit.predict(table), fit.predict(u))
+    filled = learn_kernel_from_table(table, Convolution("auto"), inputs="u", target="f")
+    assert filled.guarantee.kind == "none"
+    assert "weekends" in filled.guarantee.statement

@@ -56,10 +56,13 @@ def test_auto_lags_span_the_kernel_and_little_more(centre, width, method):
     assert_allclose(fit.kernel[:400], kernel[: len(fit.lags)], atol=0.05)
 
 
-def test_an_output_that_accumulates_its_input_has_no_guarantee():
-    rng = np.random.default_rng(5)
-    u = rng.normal(size=300)
-    fit = learn_kernel(u, u.cumsum() + 0.1 * rng.normal(size=300), Convolution(20))
+@pytest.mark.parametrize(
+    ("seed", "points", "lags"), [(5, 300, 20), (0, 700, "auto"), (1, 700, "auto")]
+)
+def test_an_output_that_accumulates_its_input_has_no_guarantee(seed, points, lags):
+    rng = np.random.default_rng(seed)
+    u = rng.normal(size=points)
+    fit = learn_kernel(u, u.cumsum() + 0.1 * rng.normal(size=points), Convolution(lags))
     assert fit.guarantee.kind == "none"
     assert "has not died out" in fit.guarantee.statement
 

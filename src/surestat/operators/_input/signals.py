@@ -28,8 +28,8 @@ from surestat.operators._input.calendar import check_zones, index_times
 from surestat.operators._input.covariates import check_levels, encode
 from surestat.operators._input.grid import stacked_rows, step_of, to_recordings
 from surestat.operators._input.outputs import Outputs
-from surestat.operators._input.records import Records, Stack
-from surestat.operators._input.times import JITTER, Clock, is_time_name, to_times
+from surestat.operators._input.records import ROW, Records, Stack
+from surestat.operators._input.times import JITTER, Clock, are_working_days, is_time_name, to_times
 
 UNLABELLED = object()
 
@@ -93,7 +93,10 @@ def _records(
     values = {source: signal.values for source, signal in signals.items()}
     if any(map(is_partitioned, values.values())):
         return replace(records, pieces=_dask_pieces(values, len(inputs), dimensions))
-    if dimensions == 1 and (dated := dated_rows(signals)):
+    dated = dated_rows(signals) if dimensions == 1 else None
+    if dated and _share_working_days(*dated):
+        dated, records = None, replace(records, step=ROW)
+    if dated:
         clock, rows = dated
         stacks = [
             stack for record in rows for stack in to_recordings(record, records.inputs, clock)[0]
@@ -219,6 +222,14 @@ def dated_rows(signals: Mapping[str, Signal]) -> tuple[Clock, list[Floats]] | No
         sources.append([(t, np.zeros(len(t))) for t, _ in sources[0]])
     rows = [stacked_rows(record) for record in zip(*sources, strict=True)]
     return Clock(shared[0].name, shared[0].kind == "date", step_of(rows)), rows
+
+
+def _share_working_days(clock: Clock, records: list[Floats]) -> bool:
+    """Whether all signals have the same working days, whose weekends are then no gaps."""
+    return all(
+        are_working_days(clock, rows[-1]) and not np.isnan(rows[0] + rows[-2]).all()
+        for rows in records
+    )
 
 
 def _date_column(frame: Any, source: str) -> Column | None:

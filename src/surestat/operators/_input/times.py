@@ -24,7 +24,8 @@ _TIME_NAME = re.compile(
 )
 # Wide enough for calendar months, daylight saving and rounded clocks.
 JITTER = 0.1
-_UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", 86_400), ("hours", 3600))
+_DAY = 86_400
+_UNITS = (("years", 31_557_600), ("months", 2_629_800), ("days", _DAY), ("hours", 3600))
 AS_THEY_STAND = "To take the rows as they stand, use time=None (--time none) or arrays."
 
 
@@ -45,7 +46,7 @@ class Clock:
             return format_number(steps * self.step)
         unit, size = next((unit for unit in _UNITS if self.step > 0.97 * unit[1]), ("seconds", 1))
         count = self.step / size
-        count = float(f"{count:.2g}") if size > 86_400 else count
+        count = float(f"{count:.2g}") if size > _DAY else count
         text = format_number(steps * count)
         return f"{text} {unit.removesuffix('s') if text == '1' else unit}"
 
@@ -102,6 +103,14 @@ def to_times(column: Column) -> Column:
             "every row its time."
         )
     return times
+
+
+def are_working_days(clock: Clock, times: Floats) -> bool:
+    """Whether these dates come in order, a day apart, and skip the same two days of every week."""
+    if not (clock.dated and abs(clock.step / _DAY - 1) < JITTER and len(times) > 15):
+        return False
+    days = np.rint((times - times[0]) / _DAY)
+    return bool((np.diff(days) > 0).all()) and len(np.unique(days % 7)) == 5
 
 
 def usual_step(records: Iterable[Floats]) -> float:

@@ -13,7 +13,7 @@ from surestat.operators._model.fitted import FittedKernel, Term
 from surestat.operators._model.fitter import Fitter
 from surestat.operators._model.options import Options
 from surestat.operators._model.predictor import Predictor
-from surestat.operators._model.premises import check_premises
+from surestat.operators._model.premises import check_premises, gap_doubts
 from surestat.operators._model.regression import Regression
 from surestat.operators._model.tail import first_lags, follow_tail
 
@@ -33,6 +33,8 @@ def fit_model(operator: Operator, records: Records, options: Options) -> FittedK
     may_grow = [own is None or (options.is_on(options.tail) and own.step == 1) for own in asked]
     fit, cut_short = follow_tail(fit, asked, may_grow, fitter.survey, fitter.fit)
     fit, doubts = check_premises(fit, options, cut_short)
+    if isinstance(operator, Convolution):
+        doubts += gap_doubts(fitter.filled_share(fit.input_lags))
     shown = [own or fitted for own, fitted in zip(asked, fit.input_lags, strict=True)]
     return _fitted(fitter, fit, shown, doubts)
 

@@ -21,6 +21,8 @@ from surestat.operators._model.tail import horizon
 _SCREENING_ROUNDS = 5
 # Bad inputs are interpolated if, as gaps, they would spoil more than this share of the records.
 _MOST_SPOILT = 0.75
+# Gaps that leave a longer history than this to most rows are rare, or lie together.
+_SHORT_HISTORY = 16
 
 
 class Fitter:
@@ -61,6 +63,13 @@ class Fitter:
             fit = self._regress(input_lags, inputs | outputs)
         self._left_out = fit.left_out
         return fit
+
+    def filled_share(self, input_lags: Sequence[range]) -> float:
+        """Return the share of gaps if they come so often that the mean fills most of the lags."""
+        required = map(self._required_lags, input_lags, self.asked)
+        if all(2 * len(own) >= len(lags) for own, lags in zip(required, input_lags, strict=True)):
+            return 0.0
+        return self.survey.missing_share if self.survey.usual_history < _SHORT_HISTORY else 0.0
 
     def _regress(self, input_lags: Sequence[range] | None, left_out: frozenset[Cell]) -> Regression:
         operator, reach = self._operator_on(input_lags), 0

@@ -14,6 +14,8 @@ from surestat.operators._model.regression import Regression, has_unmodelled_corr
 _WORST_R_SQUARED = -0.25
 # Interpolating a share of the input shrinks the kernel by about that share.
 _MOST_INTERPOLATED = 0.005
+# The mean in place of more of the input than this biases the gain, as neighbours stand in for it.
+_MOST_FILLED = 0.05
 
 
 def check_premises(
@@ -43,6 +45,17 @@ def feedback_doubt(output: Hashable, inputs: Sequence[Hashable]) -> str:
         "feed back into the input, as under a controller, or the input may be noisy; if the output "
         "was smoothed or its clock is early, start the lags earlier."
     )
+
+
+def gap_doubts(filled: float) -> list[str]:
+    """Say so, if the input's mean stands in for too large a share `filled` of its values."""
+    if filled <= _MOST_FILLED:
+        return []
+    return [
+        f"{filled:.0%} of the input's steps are gaps, and its mean stood in for them at most lags, "
+        "which biases the kernel. Fill the gaps or, if they are weekends that do not count, use "
+        "time=None (--time none)."
+    ]
 
 
 def _doubts(fit: Regression, options: Options, cut_short: list[int]) -> Iterator[str]:

@@ -24,8 +24,17 @@ class Survey:
     @cached_property
     def input_means(self) -> list[float]:
         """The mean of each input."""
-        totals, counts = self.records.pieces.sum(partial(_input_totals, len(self.records.inputs)))
+        totals, counts = self._input_totals
         return (totals / np.maximum(counts, 1)).tolist()
+
+    @property
+    def missing_share(self) -> float:
+        """The largest share of an input's points that are gaps."""
+        return float(1 - self._input_totals[1].min() / self.points)
+
+    @cached_property
+    def _input_totals(self) -> Floats:
+        return self.records.pieces.sum(partial(_input_totals, len(self.records.inputs)))
 
     @property
     def longest(self) -> int:

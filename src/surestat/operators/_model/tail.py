@@ -36,6 +36,8 @@ _BEYOND = 1.125
 _SLOW_NOISE = 0.15
 # Under correlated noise, a record must be three times as long as the response that it shows.
 _LONGEST_SHARE = 1 / 3
+# A total that an extension multiplies by this much has not settled.
+_STILL_GROWING = 1.5
 # The extension stops here, as each further doubling would take minutes.
 _MOST_UNKNOWNS = 4096
 
@@ -74,7 +76,8 @@ def follow_tail(
         if shorter is not None and fit.noise.coefficients and _is_convolution(fit):
             for i in _changed_gains(shorter, fit):
                 affordable = _GROWTH * counts.sum() <= _MOST_UNKNOWNS
-                calls[i], needed[i] = calls.get(i) or affordable * _GROWTH * counts[i], counts[i]
+                calls[i] = max(calls.get(i) or 0, affordable * _GROWTH * counts[i])
+                needed[i] = counts[i]
         wanted = {i: count for i, count in calls.items() if count}
         if not wanted:
             break
@@ -96,6 +99,8 @@ def follow_tail(
     unsettled = (ends > _CUT_SHORT * counts) | (needed == counts)
     # Beside slow noise, a response nearly as long as the record may be only a trend in disguise.
     dubious = (ends > _LONGEST_SHARE * survey.longest) & bool(shorter and fit.noise.coefficients)
+    # With any noise, the rows must outnumber the lags of a response that they are to show ending.
+    dubious |= (2 * ends > survey.points) & bool(shorter and survey.boundary == "valid")
     cut_short = [
         i for i in range(len(asked)) if found[i] and (dubious[i] or (i in wanted and unsettled[i]))
     ]
@@ -117,7 +122,13 @@ def _changed_gains(shorter: Regression, fit: Regression) -> list[int]:
     inputs = len(fit.input_lags)
     before, after = (own.estimate.kernel.reshape(inputs, -1).sum(axis=1) for own in (shorter, fit))
     variances = np.diag(fit.estimate.covariance(np.repeat(np.eye(inputs), len(fit.lags), axis=1)))
-    return np.flatnonzero((after - before) ** 2 > _CLEAR_SUM**2 * variances).tolist()
+    changed = (after - before) ** 2 > _CLEAR_SUM**2 * variances
+    if 2 * fit.noise._memory > len(fit.lags):
+        # Such noise blurs the total too much for that test, even where it grows with the lags.
+        earlier = shorter.estimate.covariance(np.repeat(np.eye(inputs), len(shorter.lags), axis=1))
+        clear = before**2 > _CLEAR_VALUE**2 * np.diag(earlier)
+        changed |= clear & (after * before > _STILL_GROWING * before**2)
+    return np.flatnonzero(changed).tolist()
 
 
 def _wanted(fit: Regression, index: int, end: int, given: bool) -> int | None:
