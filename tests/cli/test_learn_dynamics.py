@@ -21,7 +21,7 @@ OPTIONS = f"--lags {LAGS} --order 2 --boundary periodic"
         f"a.npy --dt {DT} --dx {1 / LAGS}",
         f"a.npz --dt {DT} --dx {1 / LAGS}",
         f"wide.csv --dx {1 / LAGS}",
-        f"bare.csv --dt {DT} --dx {1 / LAGS}",
+        f"bare.csv --header-row 0 --dt {DT} --dx {1 / LAGS}",
         "long.csv --position x",
     ],
 )
@@ -64,6 +64,7 @@ def test_coordinates_are_not_taken_for_the_field(run):
     assert_allclose(json.loads(done.out)["kernel"], KERNEL, atol=0.1)
     np.savetxt("column.csv", np.column_stack([WIDE["time"], FIELD]), delimiter=",")
     np.savetxt("row.csv", np.vstack([np.arange(POINTS) / LAGS, FIELD]), delimiter=",")
-    done = run(f"learn-dynamics column.csv {OPTIONS} --dt {DT}")
+    done = run(f"learn-dynamics column.csv {OPTIONS} --header-row 0 --dt {DT}")
     assert (done.status, "rises evenly" in done.err) == (2, True)
-    assert json.loads(run(f"learn-dynamics row.csv {OPTIONS} --dt 1 --json").out)["snapshots"] == 41
+    done = run(f"learn-dynamics row.csv {OPTIONS} --header-row 1 --dt 1 --json")
+    assert json.loads(done.out)["snapshots"] == 41
