@@ -58,7 +58,8 @@ def _largest_answer(folder: Path) -> float:
     sizes = []
 
     def weigh(key: Any, result: Any, *_: Any) -> None:
-        if str(key).startswith("_call"):
+        # A list is the partition itself, as columns, and stays on its worker.
+        if str(key).startswith("_call") and not isinstance(result, list):
             sizes.append(len(pickle.dumps(result)))
 
     with Callback(posttask=weigh):

@@ -239,8 +239,9 @@ def test_paired_blocks_are_enough_to_name_a_column(rng):
     assert [column.name for column in result.changed_columns] == ["price"]
 
 
-def test_the_segment_of_the_changed_column_comes_first(flights):
+@pytest.mark.parametrize("factor", [1.609, 2])
+def test_the_segment_of_the_changed_column_comes_first(flights, factor):
     january = flights[flights.month == 1]
     x, y = (january[january.day % 2 == k][FLIGHTS] for k in range(2))
-    y = y.assign(distance=y.distance.mask(y.carrier == "WN", (1.609 * y.distance).round()))
+    y = y.assign(distance=y.distance.mask(y.carrier == "WN", (factor * y.distance).round()))
     assert str(compare(x, y, rng=0).segments[0]) == "carrier = WN: distance"

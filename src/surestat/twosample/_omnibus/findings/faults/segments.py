@@ -20,6 +20,7 @@ _MOST_SEGMENTS = 3
 _FEWEST_SUSPECTS = 5
 _REFERENCE_ROWS = 2048  # They give the share of all rows that a rule holds.
 _LEAST_COVERED = 0.6  # of the suspect rows, by their rule
+_MOST_KEPT = 0.7  # of a rule's rows, by a further condition. One that keeps more is clutter.
 _MEDIAN_OVER_MEAN = 0.7  # The two move alike when every row does.
 _FEW_KNOTS = 3  # A column with so few values has no useful median.
 _DAY = 86_400
@@ -88,10 +89,12 @@ def segments_of_suspects(
     readings = model.read(model.cells(flagged.columns))
     masks = meet(rules.conditions, readings)
     is_level = np.array([condition.relation == "=" for condition in rules.conditions])
+    # A range of an odd column would only restate that its values are odd, or say in which rows it
+    # takes the blame in place of a column that it predicts.
+    is_usable = is_level | ~np.isin(rules.variables, many)
     for j in columns:
         gain, is_own = _enrichment_gain(rules, own := masks[:, odd == j]), rules.variables == j
-        # A range of the odd column itself would only restate that its values are odd.
-        rule = rules.grow(rules.grow([], gain, ~is_own), gain, is_own & is_level)
+        rule = rules.grow(rules.grow([], gain, is_usable & ~is_own), gain, is_own & is_level)
         if rule and rule != [Condition(j, "=", GAP)]:
             covered = own[[rules.conditions.index(c) for c in rule]].all(axis=0).sum()
             yield j, rules.segment(j, rule, f"{covered:,} of its {counts[j]:,} suspect rows")
@@ -123,6 +126,7 @@ def _enrichment_gain(rules: Rules, suspects: Mask) -> Gain:
         observed, expected = (shares(bits, n, rule) for bits, n in zip(lines, rows, strict=True))
         expected = expected.clip(0.5 / rows[1], 1 - 1e-9)
         is_fit = (observed >= _LEAST_COVERED) & (observed > expected)
+        is_fit[:-1] &= expected[:-1] <= _MOST_KEPT * expected[-1]
         return is_fit * deviance(observed, expected, rows[0])
 
     return gain
