@@ -20,6 +20,7 @@ from surestat.twosample._input.matching import check_rows, common_kind, match_na
 
 _CODE = re.compile(r"0|-?[1-9]\d*")
 _BOOLEANS = {"False": 0.0, "True": 1.0}
+_KIND_SPELT: dict[str, ColumnKind] = {"codes": "number", "number": "number", "boolean": "boolean"}
 _NUMBER = re.compile(r"\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*")
 
 
@@ -182,7 +183,7 @@ def _common_storage(name: Hashable, in_x: list[Storage], in_y: list[Storage]) ->
     if spelt == {"codes"} and set(plain) == {"number"}:
         kinds = ["category"]
     elif plain and None not in spelt and "date" not in plain:
-        kinds = plain + ["boolean" if own == "boolean" else "number" for own in spelt]
+        kinds = [*plain, *(_KIND_SPELT[own] for own in spelt if own)]
     bits = min((storage.bits for storage in seen), default=64)
     return Storage(common_kind(name, kinds), bits, None)
 
