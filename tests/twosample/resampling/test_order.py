@@ -227,7 +227,8 @@ def test_a_burst_of_sentinels_in_a_series_is_listed_though_it_is_no_finding(rng)
     result = compare(x, y, rng=0)
     assert result.row_pvalue <= 0.05 < result.pvalue
     assert sorted(result.suspect_rows[1]) == list(range(1960, 2000))
-    assert "cannot judge 40 suspect rows" in result.summary().answer
+    assert "too close in time" in str(result)
+    assert "too close in time" not in result.summary().answer
 
 
 def test_paired_blocks_are_enough_to_name_a_column(rng):

@@ -114,13 +114,9 @@ def _answer(facts: Facts) -> str:
     if design.drifting:
         return f"No guarantee holds: {design.drift()}. At face value: {verdict}"
     if facts.only_rows_differ:
-        burst = facts.faults.suspects and (
-            f" The test cannot judge {_faults_in_brief(facts.faults)}, whose extreme values are "
-            "too close in time to count as separate events."
-        )
         return (
             f"{verdict} That allows for the rows' time order; taken as independent, they would "
-            f"give p = {facts.row_pvalue:.3g}.{burst or ''}"
+            f"give p = {facts.row_pvalue:.3g}."
         )
     return verdict
 
@@ -198,6 +194,8 @@ def _suspect_table(facts: Facts) -> Table:
     suspects = facts.faults.suspects
     listed = suspects[:_MOST_SUSPECTS]
     noun = "Example rows" if facts.faults.is_embedding else "Suspect rows"
+    if not facts.differ:
+        noun = "Extreme rows, too close in time for the test to judge"
     rows = [
         (
             facts.names[s.sample],
