@@ -87,7 +87,8 @@ def _share_of_compare(folder: Path) -> Row:
     paths = folder / "a.csv", folder / "b.csv"
     for seed, path in enumerate(paths):
         _mixed(10**6, seed).write_csv(path)
-    whole = run_command("compare a.csv b.csv --exclude id", folder, threads=2).seconds
+    line = "compare a.csv b.csv --exclude id"  # Twice, as the first run may compile.
+    whole = min(run_command(line, folder, threads=2).seconds for _ in range(2))
     reading = best_time(lambda: read_pair(paths, ["id"], [], Format()))
     case = "Reading two CSV files of 1,000,000 mixed rows"
     return overhead(case, reading, "the whole of `surestat compare` on them", whole, at_most=0.5)
