@@ -22,7 +22,7 @@ from benchmarks.harness import (
 from surestat.files import Format, read_pair, read_table, write_table
 
 PEERS = ("polars", "pandas", "pyarrow")
-_REMARK = "polars uses every core, for both"
+_REMARK = "ours checks every cell"
 
 
 def sweep() -> Iterator[Row]:
@@ -88,7 +88,7 @@ def _share_of_compare(folder: Path) -> Row:
     for seed, path in enumerate(paths):
         _mixed(10**6, seed).write_csv(path)
     line = "compare a.csv b.csv --exclude id"  # Twice, as the first run may compile.
-    whole = min(run_command(line, folder, threads=2).seconds for _ in range(2))
+    whole = min(run_command(line, folder).seconds for _ in range(2))
     reading = best_time(lambda: read_pair(paths, ["id"], [], Format()))
     case = "Reading two CSV files of 1,000,000 mixed rows"
     return overhead(case, reading, "the whole of `surestat compare` on them", whole, at_most=0.5)
