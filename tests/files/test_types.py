@@ -217,6 +217,8 @@ def test_letter_case_is_style_in_a_word_but_not_in_a_code(column):
         assert column("Pass", "PASS", "fail", "Pass") == ["Pass", "Pass", "fail", "Pass"]
     with pytest.warns(SurestatWarning, match="count as different"):
         assert column("Aa", "aa", "AA") == ["Aa", "aa", "AA"]
+    with pytest.warns(SurestatWarning, match="count as different"):
+        assert column("N123AB", "n123ab", "N123AB") == ["N123AB", "n123ab", "N123AB"]
 
 
 def test_repeated_cells_are_converted_once_and_keep_their_rows(column):

@@ -80,7 +80,9 @@ def _spellings(levels: list[str], known: list[str], place: str) -> dict[str, str
 
 def _key(level: str) -> str:
     """Return a word without its style. In a code, case may matter: Aa and aa are two genotypes."""
-    is_long = sum(map(str.isalpha, level)) > 2 or level.lower() in _SHORT_WORDS
+    # Letters that digits keep apart, as in N123AB, make no word.
+    letters = max(sum(map(str.isalpha, part)) for part in re.split(r"\d+", level))
+    is_long = letters > 2 or level.lower() in _SHORT_WORDS
     if is_long and level in (level.lower(), level.upper(), level.title(), level.capitalize()):
         return name_key(normalize("NFKC", level)).removesuffix(".")
     return level.lstrip("0") if level.isdecimal() else level
