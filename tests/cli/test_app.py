@@ -17,8 +17,8 @@ from dask.distributed import LocalCluster
 
 from surestat import InputError
 from surestat._core.data.partitions import to_partitions
-from surestat.cli import _app, _cluster
-from surestat.cli._options import Output, Reading
+from surestat.cli import _app
+from surestat.cli._options.common import Output, Reading
 
 COMMANDS = [
     "demo",
@@ -210,7 +210,7 @@ def test_with_standard_error_closed_warnings_stay_out_of_the_table(shell):
 
 
 def test_a_cluster_that_goes_away_gets_one_message(monkeypatch):
-    monkeypatch.setattr(_cluster, "_CONNECT_SECONDS", 2)
+    monkeypatch.setattr("surestat.cli._options.cluster._CONNECT_SECONDS", 2)
 
     def lose(cluster):
         with Reading(scheduler=cluster.scheduler_address).cluster():

@@ -11,7 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from surestat import InputError, SurestatWarning, __version__
-from surestat.cli._options import Run, current_run
+from surestat.cli._options.common import Run, current_run
 from surestat.cli._streams import tell
 from surestat.cli.compare import compare
 from surestat.cli.demo import demo

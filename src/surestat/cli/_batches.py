@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from surestat._core.checks import find_column, name_key
 from surestat._core.errors import InputError
-from surestat.cli._options import Reading
+from surestat.cli._options.common import Reading
 
 if TYPE_CHECKING:
     import polars as pl

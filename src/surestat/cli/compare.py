@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from surestat._core.checks import check_count, check_probability, name_key
 from surestat._core.errors import InputError
 from surestat.cli._batches import read_batches
-from surestat.cli._options import Output, Reading, Repeated, Seed
+from surestat.cli._options.common import Output, Reading, Repeated, Seed
 
 if TYPE_CHECKING:
     from surestat.twosample import BatchComparison

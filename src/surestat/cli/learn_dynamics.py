@@ -7,8 +7,8 @@ from cyclopts import Parameter
 
 from surestat._core.checks import check_probability, find_column, listing
 from surestat._core.errors import InputError
-from surestat.cli._lags import Boundary, OperatorName, build_operator
-from surestat.cli._options import Output, Reading, Seed
+from surestat.cli._options.common import Output, Reading, Seed
+from surestat.cli._options.lags import Boundary, OperatorName, build_operator
 
 _READING, _OUTPUT = Reading(), Output()
 

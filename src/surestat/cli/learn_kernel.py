@@ -10,8 +10,8 @@ from cyclopts import Parameter
 
 from surestat._core.checks import check_probability, find_column, name_key
 from surestat._core.errors import InputError
-from surestat.cli._lags import Boundary, Lags, OperatorName, build_operator
-from surestat.cli._options import Output, Reading
+from surestat.cli._options.common import Output, Reading
+from surestat.cli._options.lags import Boundary, Lags, OperatorName, build_operator
 
 if TYPE_CHECKING:
     import polars as pl

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
-from surestat.cli import _settings
-from surestat.cli._options import Output, Reading, Repeated, Seed
+from surestat.cli._options import stresses
+from surestat.cli._options.common import Output, Reading, Repeated, Seed
 
 _READING, _OUTPUT = Reading(), Output()
 
@@ -25,7 +25,7 @@ def lifetest(
     stress: Repeated = (),
     fixed: Repeated = (),
     use: Repeated = (),
-    family: Literal["auto"] | _settings.Family = "auto",
+    family: Literal["auto"] | stresses.Family = "auto",
     shape: str = "constant",
     gamma: str = "auto",
     duds: str = "auto",
@@ -100,11 +100,11 @@ def lifetest(
     from surestat.lifetest import fit
     from surestat.lifetest._input.roles import Roles
 
-    laws = _settings.laws(stress)
-    conditions = _settings.conditions("--use", use, laws) if use else None
-    shares = [_settings.share(text) for text in _settings.listed(percent)] or [0.1]
-    missions = [_settings.time(text) for text in _settings.listed(mission)] or None
-    known = _settings.pairs("--fixed", fixed, "=", "celsius=0.7")
+    laws = stresses.laws(stress)
+    conditions = stresses.conditions("--use", use, laws) if use else None
+    shares = [stresses.share(text) for text in stresses.listed(percent)] or [0.1]
+    missions = [stresses.time(text) for text in stresses.listed(mission)] or None
+    known = stresses.pairs("--fixed", fixed, "=", "celsius=0.7")
     roles: dict[str, Any] = {"time": time, "count": count, "start": start, "end": end, "lot": lot}
     roles["failed"] = None if failed == "none" else failed
     roles["tested"] = None if tested == "none" else tested
@@ -117,11 +117,11 @@ def lifetest(
             reading.rows(file, columns=columns, text=labels),
             **asdict(settled),
             stress=laws,
-            fixed={name: _settings.number_or_word(text) for name, text in known.items()},
+            fixed={name: stresses.number_or_word(text) for name, text in known.items()},
             family=family,
-            shape=_settings.number_or_word(shape),
-            gamma=_settings.number_or_word(gamma),
-            duds=_settings.number_or_word(duds),
+            shape=stresses.number_or_word(shape),
+            gamma=stresses.number_or_word(gamma),
+            duds=stresses.number_or_word(duds),
             use=conditions[0] if conditions else None,
         )
     output.show(

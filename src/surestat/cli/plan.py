@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from surestat._core.errors import InputError
-from surestat.cli import _settings
-from surestat.cli._options import Output, Repeated, Seed
-from surestat.cli._settings import Percent
+from surestat.cli._options import stresses
+from surestat.cli._options.common import Output, Repeated, Seed
+from surestat.cli._options.stresses import Percent
 
 _OUTPUT = Output()
 _DEMONSTRATION = Parameter(group="Demonstration")
@@ -26,7 +26,7 @@ def plan(
     use: Repeated = (),
     devices: float | None = None,
     precision: float | None = None,
-    family: _settings.Family | None = None,
+    family: stresses.Family | None = None,
     known_shape: bool = False,
     percent: Percent = 10,
     level: float = 0.95,
@@ -110,18 +110,18 @@ def plan(
             "Give --times and --life to plan a test, or --survived or --demonstrate (with any "
             "--missions and --failures) for a demonstration. `surestat plan --help` has examples."
         )
-    laws = _settings.laws(stress)
-    listed = _settings.pairs("--levels", levels, "=", "celsius=100,125,150")
+    laws = stresses.laws(stress)
+    listed = stresses.pairs("--levels", levels, "=", "celsius=100,125,150")
     return output.show(
         lifetest.plan(
-            times=[_settings.number_or_word(text) for text in times.split(",")],
+            times=[stresses.number_or_word(text) for text in times.split(",")],
             lives=[_life(text, laws) for text in life],
             shape=shape,
             stress=laws,
             levels={
-                n: [_settings.setting(n, v, laws) for v in listed[n].split(",")] for n in listed
+                n: [stresses.setting(n, v, laws) for v in listed[n].split(",")] for n in listed
             },
-            use=_settings.condition("--use", use, laws),
+            use=stresses.condition("--use", use, laws),
             devices=None if devices is None else _whole("--devices", devices),
             precision=precision,
             family=family or "loglogistic",
@@ -145,5 +145,5 @@ def _life(text: str, laws: Mapping[str, str]) -> tuple[float, float, dict[str, A
     if not (parts := _LIFE.fullmatch(text.strip())):
         raise InputError(f"--life is {text!r}; write it like B50=300@celsius=150.")
     settings = parts["condition"].split(",") if parts["condition"] else []
-    time = _settings.number_or_word(parts["time"])
-    return float(parts["percent"]) / 100, time, _settings.condition("--life", settings, laws)
+    time = stresses.number_or_word(parts["time"])
+    return float(parts["percent"]) / 100, time, stresses.condition("--life", settings, laws)

@@ -13,7 +13,7 @@ from cyclopts import Parameter
 from surestat._core.checks import check_probability, find_column, listing, name_key
 from surestat._core.data.partitions import Partitions
 from surestat._core.errors import InputError, warn
-from surestat.cli._options import Output, Reading, Repeated, Seed
+from surestat.cli._options.common import Output, Reading, Repeated, Seed
 
 if TYPE_CHECKING:
     import polars as pl

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from surestat.cli._options import Output, Seed
+from surestat.cli._options.common import Output, Seed
 
 _OUTPUT = Output()
 

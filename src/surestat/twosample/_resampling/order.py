@@ -1,7 +1,7 @@
 """Decide whether rows are in time order and, if so, how long the permuted blocks must be.
 
 The test on blocks is reported only through the larger of its p-value and that of the test on rows.
-The larger of a valid p-value and anything else is valid, so these decisions may look at the data
+Raising a valid p-value never invalidates it, so these decisions may look at the data
 in any way, and the result stays exact for independent rows.
 """
 

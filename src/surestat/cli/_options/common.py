@@ -13,7 +13,7 @@ from cyclopts import Parameter, validators
 from surestat._core.data.file_format import Format
 from surestat._core.data.partitions import Partitions
 from surestat._core.reporting.result import Result
-from surestat.cli._cluster import connected, require_dask
+from surestat.cli._options.cluster import connected, require_dask
 
 if TYPE_CHECKING:
     import polars as pl
