@@ -185,7 +185,8 @@ def run_process(
     done = subprocess.run(
         [sys.executable, "-S", "-c", _LAUNCHER, sys.executable, *arguments],
         cwd=folder,
-        env=os.environ | limits | environment,
+        # An installed package has its bytecode, so a checkout must be allowed to keep its own.
+        env=os.environ | limits | {"PYTHONDONTWRITEBYTECODE": ""} | environment,
         capture_output=True,
         text=True,
     )
