@@ -89,10 +89,22 @@ from surestat._core.execution.threads import serial_blas
 threads = lambda: [pool["num_threads"] for pool in threadpool_info()]
 with serial_blas():
     import scipy.linalg
-    late = threads()[1:]
+    allowed = max(threads())
     with serial_blas():
         assert set(threads()) == {1}
-assert threads()[1:] == late and len(set(threads())) == 1
+assert set(threads()) == {allowed}
+"""
+    subprocess.run([sys.executable, "-c", code], env=os.environ | TWO_THREADS, check=True)
+
+
+def test_threads_that_leave_out_of_turn_give_blas_its_threads_back():
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+from surestat._core.execution.threads import count_workers, serial_blas
+before, first, second = count_workers(None), ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+for step in (serial_blas().__enter__, serial_blas().__exit__):
+    first.submit(step).result(), second.submit(step).result()
+assert count_workers(None) == before
 """
     subprocess.run([sys.executable, "-c", code], env=os.environ | TWO_THREADS, check=True)
 

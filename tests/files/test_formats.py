@@ -101,7 +101,9 @@ def test_a_stray_cell_far_from_the_table_takes_no_room(place):
         sheet.write_column("C3001", [10, 20])
         sheet.write(place, "oops")
     closed = close_up(Path("book.xlsx").read_bytes(), "Sheet1", "book.xlsx")
-    small = CalamineWorkbook.from_filelike(io.BytesIO(closed.workbook)).get_sheet_by_index(0)
+    small = CalamineWorkbook.from_filelike(io.BytesIO(closed.workbook)).get_sheet_by_index(
+        0, load_merged_cells=False
+    )
     assert small.height * small.width < 1000
     with pytest.warns(SurestatWarning, match=f"from row {place.lstrip('XFDB')} on"):
         assert read_table("book.xlsx").rows() == [(85, 10), (85, 20)]

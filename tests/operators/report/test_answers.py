@@ -199,7 +199,7 @@ def test_a_bad_cell_spoils_neither_the_baseline_nor_the_plot():
 
 def test_a_calendar_without_dates_draws_a_warning():
     dates = pd.date_range("2020", periods=400)
-    f = pd.Series(F[0] + 3 * (dates.weekday == 6), dates)
+    f = pd.Series(F[0] + 3 * (dates.day_of_week == 6), dates)
     fit = learn_kernel(pd.Series(U[0], dates), f, OPERATOR)
     assert "the output's own weekday" in text(fit)
     with pytest.warns(SurestatWarning, match="new inputs have no times"):

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from surestat._core.errors import InputError
 from surestat._core.execution.progress import track
-from surestat._core.execution.threads import single_threaded
+from surestat._core.execution.threads import serial_blas, single_threaded
 
 R = TypeVar("R")
 
@@ -46,9 +46,7 @@ class Partitions:
         """Return ``function(piece, *its arguments)`` for each piece, in order."""
         if not self.delayed:
             return list(self._run(function, arguments))
-        import dask
-
-        return list(dask.compute(*self._tasks(function, arguments)))
+        return _compute(self._tasks(function, arguments))
 
     def sum(self, function: Callable[..., R], *arguments: Iterable[Any]) -> R:
         """Add up what `map` would return, in a fixed order and without holding it all."""
@@ -57,7 +55,7 @@ class Partitions:
         tasks = self._tasks(function, arguments)
         while len(tasks) > 1:
             tasks = [reduce(operator.add, tasks[i : i + 2]) for i in range(0, len(tasks), 2)]
-        return tasks[0].compute()
+        return _compute(tasks)[0]
 
     def _run(self, function: Callable[..., R], arguments: Sequence[Iterable[Any]]) -> Iterator[R]:
         calls = track(zip(self.pieces, *arguments, strict=True), "Partitions", len(self))
@@ -134,6 +132,13 @@ def _combine(function: Callable[..., Any], pieces: list[Any], *, delayed: bool) 
 
 def _cut(rows: Sequence[slice], piece: Any, *parts: Any) -> tuple[Any, list[Any]]:
     return piece, [getattr(p, "iloc", p)[r] for p, r in zip(parts, rows, strict=True)]
+
+
+def _compute(tasks: list[Any]) -> list[Any]:
+    import dask
+
+    with serial_blas():  # The caller outlasts the tasks on Dask's threads, so it holds the limit.
+        return list(dask.compute(*tasks))
 
 
 def _call(function: list[Callable[..., R]], piece: Any, arguments: list[Any]) -> R:

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from numbers import Integral
-from threading import RLock
+from threading import RLock, get_ident
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -78,11 +78,14 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> 
 
 
 class _SharedBlasLimit:
-    """The limit on BLAS belongs to the process, so the last thread to leave lifts it."""
+    """The limit on BLAS is the process's, and threadpoolctl lets only its setter lift it.
+
+    So the first thread to enter owns the limit until it leaves, and the others change nothing.
+    """
 
     def __init__(self) -> None:
         self._lock, self._holders, self._before = RLock(), 0, 1
-        self._limits = ExitStack()
+        self._owner, self._limits = 0, ExitStack()
         self._limited: ThreadpoolController | None = None
 
     def threads_allowed(self) -> int:
@@ -93,7 +96,9 @@ class _SharedBlasLimit:
 
     def __enter__(self) -> None:
         with self._lock:
-            self._before = self.threads_allowed()
+            if self._holders and self._owner != get_ident():
+                return
+            self._before, self._owner = self.threads_allowed(), get_ident()
             if (libraries := _blas()) is not self._limited:
                 self._limits.enter_context(libraries.limit(limits=1))
                 self._limited = libraries
@@ -101,6 +106,8 @@ class _SharedBlasLimit:
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
+            if not self._holders or self._owner != get_ident():
+                return
             self._holders -= 1
             if not self._holders:
                 self._limits.close()
